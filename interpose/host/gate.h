@@ -1,0 +1,20 @@
+/*
+ * Keeps fork() away from work that holds a lock which the child would inherit, held, for ever:
+ * dl_iterate_phdr, an unwinder's slow path, a dlopen of ours.
+ *
+ * Any number of threads may be inside, and a thread may enter again. Entering costs one atomic
+ * operation on a shared line, so warm paths stay outside. The caller holds none of our locks.
+ */
+#ifndef CMT_HOST_GATE_H
+#define CMT_HOST_GATE_H
+
+/* Waits while a fork is under way. */
+void cmt_gate_enter(void);
+void cmt_gate_leave(void);
+
+/* For the fork handlers. Closing waits a bounded time for those inside to leave. */
+void cmt_gate_close(void);
+void cmt_gate_open(void);
+void cmt_gate_reset_in_child(void);
+
+#endif

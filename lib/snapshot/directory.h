@@ -1,0 +1,23 @@
+/*
+ * The directory that tracers write to and the reader reads: all that they share beside the format.
+ *
+ * A dump is HOST[-rankN]-pidPID-YYYYMMDDTHHMMSS-REASON.cmt, where REASON is "checkpoint", "exit",
+ * "failure-N", or "request-N-LABEL". It is written under another suffix and renamed.
+ *
+ * To ask for dumps, rename a file into place as CMT_REQUEST_FILE. It holds one new token: up to
+ * CMT_REQUEST_TOKEN_BYTES letters and digits, and a newline. Each live process answers each token
+ * once, with a request dump whose label is the token. Whoever asked removes the file.
+ */
+#ifndef CMT_SNAPSHOT_DIRECTORY_H
+#define CMT_SNAPSHOT_DIRECTORY_H
+
+#include "lib/base/units.h"
+
+#define CMT_DEFAULT_DIRECTORY "cumemtrace-dumps"
+#define CMT_DUMP_SUFFIX ".cmt"
+
+#define CMT_REQUEST_FILE "dump-request"
+#define CMT_REQUEST_TOKEN_BYTES 32
+#define CMT_REQUEST_POLL_NS (500 * CMT_MILLISECOND_NS)
+
+#endif

@@ -1,0 +1,38 @@
+/*
+ * A snapshot as the bytes of a dump, and back. docs/format.md specifies them.
+ * Nothing here touches a file.
+ */
+#ifndef CMT_SNAPSHOT_FORMAT_H
+#define CMT_SNAPSHOT_FORMAT_H
+
+#include "lib/base/bytes.h"
+#include "lib/base/error.h"
+#include "lib/snapshot/snapshot.h"
+
+#define CMT_FORMAT_VERSION 1
+
+/* Appends the dump to an empty buffer, which the caller releases. Returns 0 or -ENOMEM. */
+int cmt_snapshot_encode(const struct cmt_snapshot *snapshot, struct cmt_buffer *dump);
+
+/*
+ * Reads a whole dump, or refuses it with a message that starts with `path` and names the cause.
+ * On success the caller frees `*snapshot`, which borrows nothing; its indices and enums are valid,
+ * its series unpack, its arrays are in their stated order, and it is within limits.h.
+ */
+int cmt_snapshot_decode(const uint8_t *bytes, size_t size, const char *path,
+                        struct cmt_snapshot **snapshot, struct cmt_error *error);
+
+/* The same, but fills only `process`, `moment`, `variables` and the numbers of `failure`. */
+int cmt_snapshot_decode_summary(const uint8_t *bytes, size_t size, const char *path,
+                                struct cmt_snapshot **snapshot, struct cmt_error *error);
+
+/*
+ * Refuses, as the above would, a file whose first bytes already show that it cannot be read.
+ * Give it CMT_FORMAT_HEAD_BYTES, or the whole file if that is shorter.
+ */
+int cmt_snapshot_check_head(const uint8_t *bytes, size_t size, const char *path,
+                            struct cmt_error *error);
+
+#define CMT_FORMAT_HEAD_BYTES 16
+
+#endif

@@ -1,0 +1,94 @@
+#include "lib/snapshot/snapshot.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/units.h"
+
+static const struct cmt_host unknown_host = {
+    .total_bytes = CMT_UNKNOWN,
+    .available_bytes = CMT_UNKNOWN,
+    .resident_bytes = CMT_UNKNOWN,
+    .virtual_bytes = CMT_UNKNOWN,
+    .address_limit_bytes = CMT_UNKNOWN,
+    .lock_limit_bytes = CMT_UNKNOWN,
+    .cgroup_limit_bytes = CMT_UNKNOWN,
+    .cgroup_used_bytes = CMT_UNKNOWN,
+    .cgroup_oom_kills = CMT_UNKNOWN,
+    .cgroup_events_path = "",
+};
+
+static const struct cmt_process unknown_process = {
+    .host = "",
+    .rank = CMT_NONE,
+    .local_rank = CMT_NONE,
+    .world_size = CMT_NONE,
+    .boot_id = "",
+    .command = "",
+    .directory = "",
+    .tracer_version = "",
+    .python_version = "",
+};
+
+struct cmt_snapshot *cmt_snapshot_new(void)
+{
+    struct cmt_snapshot *snapshot = malloc(sizeof(*snapshot));
+
+    if (!snapshot)
+        return NULL;
+    *snapshot = (struct cmt_snapshot){
+        .process = unknown_process,
+        .moment = {.label = "", .next_checkpoint_ns = CMT_UNKNOWN, .exit_status = CMT_NONE},
+        .host = unknown_host,
+        .timeline = {.interval_ns = CMT_SECOND_NS, .interval_count = 1},
+        .failure = {.api = "", .device = CMT_NONE, .ordinal = CMT_NONE},
+    };
+    if (!CMT_ARENA_APPEND(&snapshot->arena, snapshot->stacks, snapshot->stack_count)) {
+        cmt_snapshot_free(snapshot);
+        return NULL;
+    }
+    return snapshot;
+}
+
+void cmt_snapshot_free(struct cmt_snapshot *snapshot)
+{
+    if (snapshot)
+        cmt_arena_release(&snapshot->arena);
+    free(snapshot);
+}
+
+struct cmt_device cmt_snapshot_blank_device(uint32_t ordinal)
+{
+    return (struct cmt_device){
+        .ordinal = ordinal,
+        .uuid = "",
+        .name = "",
+        .cuda_total_bytes = CMT_UNKNOWN,
+        .cuda_free_bytes = CMT_UNKNOWN,
+        .total_bytes = CMT_UNKNOWN,
+        .free_bytes = CMT_UNKNOWN,
+        .reserved_bytes = CMT_UNKNOWN,
+        .baseline_free_bytes = CMT_UNKNOWN,
+    };
+}
+
+const char *cmt_snapshot_variable(const struct cmt_snapshot *snapshot, const char *name)
+{
+    for (size_t i = 0; i < snapshot->variable_count; i++)
+        if (strcmp(snapshot->variables[i].name, name) == 0)
+            return snapshot->variables[i].value;
+    return NULL;
+}
+
+void cmt_snapshot_note(struct cmt_snapshot *snapshot, const char *format, ...)
+{
+    struct cmt_arena *arena = &snapshot->arena;
+    struct cmt_note *note = CMT_ARENA_APPEND(arena, snapshot->notes, snapshot->note_count);
+    va_list arguments;
+
+    if (!note)
+        return;
+    va_start(arguments, format);
+    note->text = cmt_arena_vprintf(arena, format, arguments);
+    va_end(arguments);
+}
