@@ -47,4 +47,7 @@ uint64_t cmt_modules_generation(void);
 void cmt_modules_unload_begin(void);
 void cmt_modules_unload_end(void);
 
+/* Forgets the unloading of threads that the child does not have. */
+void cmt_modules_reset_in_child(void);
+
 #endif

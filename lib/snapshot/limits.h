@@ -15,7 +15,11 @@
 #define CMT_MAX_ACCOUNTS (1 << 19)
 #define CMT_MAX_REGIONS (1 << 20)
 #define CMT_MAX_BLOCKS (8 << 20)
-#define CMT_MAX_OTHER_RECORDS 65536 /* of each other kind */
+#define CMT_MAX_GAUGES 1024
+#define CMT_MAX_LAUNCHES 256
+#define CMT_MAX_INVALID_FREES 32
+#define CMT_MAX_NOTES 256
+#define CMT_MAX_OTHER_RECORDS 4096 /* of each other kind */
 
 /* Bounds each size and count, and the sum of each column of them, so analysis cannot overflow. */
 #define CMT_MAX_SIZE_BYTES ((uint64_t)1 << 56)

@@ -1,0 +1,29 @@
+/* The CUMEMTRACE_ variables, read once, when first needed. Any thread may call these. */
+#ifndef CMT_HOST_OPTIONS_H
+#define CMT_HOST_OPTIONS_H
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct cmt_options {
+    uint64_t interval_ns; /* 0: no checkpoints */
+    unsigned keep_count;
+    int signal_number; /* 0: none */
+    bool python_stacks;
+    bool native_stacks;
+    bool quiet;
+    bool disabled;
+    char directory[PATH_MAX]; /* absolute, unless the starting directory was gone */
+};
+
+/* Says nothing of bad values, which get their defaults: a process without CUDA stays silent. */
+const struct cmt_options *cmt_options(void);
+
+/* One warning for each bad value and each unknown name. */
+void cmt_options_complain(void);
+
+/* Remembered at the first call, which the library's constructor makes. "" if unknown. */
+const char *cmt_options_starting_directory(void);
+
+#endif

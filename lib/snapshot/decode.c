@@ -1,0 +1,304 @@
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/macros.h"
+#include "lib/snapshot/check.h"
+#include "lib/snapshot/format.h"
+#include "lib/snapshot/limits.h"
+#include "lib/snapshot/schema.h"
+
+enum {
+    MOST_SECTIONS = 1024
+};
+
+struct decoder {
+    const char *path;
+    struct cmt_error *error;
+    bool summary;
+    struct cmt_snapshot *snapshot;
+    const char **strings;
+    size_t string_count;
+};
+
+/* What the records of a section so far have shown of one field. */
+struct column {
+    uint64_t previous;
+    uint64_t sum;
+};
+
+static int damaged(const struct decoder *decoder, const char *fault, const char *detail)
+{
+    return cmt_fail(decoder->error, -EINVAL, "%s: the dump is damaged: %s%s; copy it again",
+                    decoder->path, fault, detail);
+}
+
+static int out_of_memory(const struct decoder *decoder)
+{
+    return cmt_fail(decoder->error, -ENOMEM, "%s: not enough memory to read it", decoder->path);
+}
+
+static int too_many(const struct decoder *decoder, const char *name, uint64_t count, uint64_t most)
+{
+    return cmt_fail(decoder->error, -EFBIG, "%s: it has %" PRIu64 " %s, over the limit of %" PRIu64,
+                    decoder->path, count, name, most);
+}
+
+static int cut_short(const char *path, size_t size, struct cmt_error *error)
+{
+    return cmt_fail(error, -EINVAL,
+                    "%s: the dump is truncated or damaged: it ends early, after %zu bytes; copy it "
+                    "again",
+                    path, size);
+}
+
+int cmt_snapshot_check_head(const uint8_t *bytes, size_t size, const char *path,
+                            struct cmt_error *error)
+{
+    if (!size)
+        return cmt_fail(error, -EINVAL, "%s: the file is empty, not a cumemtrace dump", path);
+    if (memcmp(bytes, CMT_MAGIC, CMT_MIN(size, CMT_MAGIC_BYTES)) != 0) {
+        /* The letters survive a change of line ends, a lost high bit and a change of encoding. */
+        const uint8_t *letters = memmem(bytes, CMT_MIN(size, CMT_MAGIC_BYTES), "CMT", 3);
+
+        if (letters && letters > bytes && letters + 3 < bytes + size &&
+            (letters[3] == '\r' || letters[3] == '\n'))
+            return cmt_fail(error, -EINVAL,
+                            "%s: the dump was damaged by a text-mode transfer; copy it again as "
+                            "binary",
+                            path);
+        return cmt_fail(error, -EINVAL, "%s: not a cumemtrace dump", path);
+    }
+
+    struct cmt_cursor cursor = {.bytes = bytes, .left = size};
+
+    cmt_cursor_take(&cursor, CMT_MAGIC_BYTES);
+
+    uint32_t version = cmt_cursor_u32(&cursor);
+    uint32_t complement = cmt_cursor_u32(&cursor);
+
+    if (cursor.failed)
+        return cut_short(path, size, error);
+    if (version > CMT_FORMAT_VERSION)
+        return cmt_fail(error, -ENOTSUP, "%s: dump format %u, but this reader stops at %u; %s",
+                        path, version, CMT_FORMAT_VERSION,
+                        complement == ~version ? "upgrade it"
+                                               : "the file is damaged, or needs a newer reader");
+    if (!version || complement != ~version)
+        return cmt_fail(error, -EINVAL, "%s: the dump's header is damaged; copy it again", path);
+    return 0;
+}
+
+static int read_strings(struct decoder *decoder, struct cmt_cursor payload)
+{
+    struct cmt_arena *arena = &decoder->snapshot->arena;
+    size_t count = 0;
+
+    if (payload.left && payload.bytes[payload.left - 1] != '\0')
+        return damaged(decoder, "its last string has no end", "");
+    for (size_t at = 0, length; at < payload.left; at += length + 1) {
+        length = strlen((const char *)payload.bytes + at);
+        if (length > CMT_MAX_STRING_BYTES)
+            return too_many(decoder, "bytes in one name", length, CMT_MAX_STRING_BYTES);
+        if (++count > CMT_MAX_STRINGS)
+            return too_many(decoder, "or more names", count, CMT_MAX_STRINGS);
+    }
+
+    /* A summary keeps few of the strings, so it copies each as it goes. */
+    const char *text = decoder->summary ? (const char *)payload.bytes
+                                        : cmt_arena_copy(arena, payload.bytes, payload.left);
+
+    decoder->strings = calloc(count + 1, sizeof(*decoder->strings));
+    if (!text || !decoder->strings)
+        return out_of_memory(decoder);
+    for (; decoder->string_count < count; text += strlen(text) + 1)
+        decoder->strings[++decoder->string_count] = text;
+    return 0;
+}
+
+static bool is_in_range(const struct decoder *decoder, const struct cmt_field *field,
+                        uint64_t value, struct column *column)
+{
+    size_t count;
+
+    if ((value == CMT_UNKNOWN && (field->flags & CMT_FIELD_OPTIONAL)) ||
+        (value == CMT_UNLIMITED && (field->flags & CMT_FIELD_LIMIT)))
+        return true;
+    if (field->type == CMT_FIELD_NUMBER)
+        return value <= field->limit && (field->width == sizeof(value) || value <= UINT32_MAX);
+    if (field->type == CMT_FIELD_INDEX) {
+        memcpy(&count, (const char *)decoder->snapshot + field->limit, sizeof(count));
+        return value < count;
+    }
+    if (field->type == CMT_FIELD_SIGNED_SIZE && value >> 63)
+        value = -value;
+    column->sum += value;
+    return value <= CMT_MAX_SIZE_BYTES && column->sum <= CMT_MAX_SIZE_BYTES;
+}
+
+static bool read_string(struct decoder *decoder, struct cmt_cursor *cursor,
+                        const struct cmt_field *field, const char **text)
+{
+    uint64_t number = cmt_cursor_varint(cursor);
+
+    if (number > decoder->string_count || (!number && !(field->flags & CMT_FIELD_OPTIONAL)))
+        return false;
+    *text = decoder->strings[number];
+    if (*text && decoder->summary)
+        *text = cmt_arena_string(&decoder->snapshot->arena, *text);
+    return true;
+}
+
+static bool read_field(struct decoder *decoder, struct cmt_cursor *cursor,
+                       const struct cmt_field *field, char *record, struct column *column)
+{
+    void *member = record + field->offset;
+
+    if (field->type == CMT_FIELD_STRING)
+        return read_string(decoder, cursor, field, member);
+    if (field->type == CMT_FIELD_SERIES) {
+        struct cmt_series *series = member;
+        size_t size = cmt_cursor_varint(cursor);
+        const uint8_t *bytes = cmt_cursor_take(cursor, size);
+
+        if (bytes)
+            *series =
+                (struct cmt_series){cmt_arena_copy(&decoder->snapshot->arena, bytes, size), size};
+        return bytes;
+    }
+
+    uint64_t value = column->previous + cmt_cursor_amount(cursor);
+
+    if (field->flags & CMT_FIELD_DELTA)
+        column->previous = value;
+    if (decoder->summary && field->type == CMT_FIELD_INDEX &&
+        field->limit == offsetof(struct cmt_snapshot, stack_count))
+        value = CMT_STACK_EMPTY;
+    cmt_field_set(field, record, value);
+    return is_in_range(decoder, field, value, column);
+}
+
+static int read_records(struct decoder *decoder, const struct cmt_section *section,
+                        struct cmt_cursor payload)
+{
+    char *record = (char *)decoder->snapshot + section->offset;
+    size_t count = cmt_cursor_varint(&payload);
+    uint64_t field_count = cmt_cursor_varint(&payload);
+    struct column columns[CMT_MAX_FIELDS] = {0};
+
+    if (count > section->most_records)
+        return too_many(decoder, section->name, count, section->most_records);
+    if (field_count != section->field_count || count * field_count > payload.left ||
+        (!section->count_offset && !count))
+        return damaged(decoder, "a wrong count in its ", section->name);
+    if (section->count_offset) {
+        char *records = cmt_arena_array(&decoder->snapshot->arena, count, section->record_bytes);
+
+        if (!records)
+            return out_of_memory(decoder);
+        memcpy(record, &records, sizeof(records));
+        memcpy((char *)decoder->snapshot + section->count_offset, &count, sizeof(count));
+        record = records;
+    }
+    for (; count; count--, record += section->record_bytes)
+        for (size_t i = 0; i < field_count; i++)
+            if (!read_field(decoder, &payload, &section->fields[i], record, &columns[i]))
+                return damaged(decoder, "an impossible value in its ", section->name);
+    if (payload.failed || payload.left)
+        return damaged(decoder, "a wrong length for its ", section->name);
+    return decoder->snapshot->arena.failed ? out_of_memory(decoder) : 0;
+}
+
+static const struct cmt_section *section_named(const uint8_t *tag)
+{
+    for (size_t i = 0; i < cmt_section_count; i++)
+        if (memcmp(tag, cmt_sections[i].tag, CMT_TAG_BYTES) == 0)
+            return &cmt_sections[i];
+    return NULL;
+}
+
+static int read_sections(struct decoder *decoder, const uint8_t *bytes, size_t size)
+{
+    struct cmt_cursor file = {.bytes = bytes, .left = size};
+    size_t known_count = 0;
+    int result = 0;
+
+    cmt_cursor_take(&file, CMT_FORMAT_HEAD_BYTES);
+    for (size_t seen = 0; !result; seen++) {
+        const uint8_t *tag = cmt_cursor_take(&file, CMT_TAG_BYTES);
+        struct cmt_cursor payload = {.left = cmt_cursor_u32(&file)};
+
+        payload.bytes = cmt_cursor_take(&file, payload.left);
+
+        uint32_t checksum = cmt_cursor_u32(&file);
+
+        if (file.failed)
+            return cut_short(decoder->path, size, decoder->error);
+        if (seen == MOST_SECTIONS)
+            return too_many(decoder, "or more sections", seen + 1, MOST_SECTIONS);
+
+        const struct cmt_section *section = section_named(tag);
+        bool skipped = section && decoder->summary && !section->in_summary;
+
+        if (!skipped && checksum != cmt_checksum(tag, (size_t)(payload.bytes - tag) + payload.left))
+            return damaged(decoder, "a wrong checksum for its ", section ? section->name : "data");
+        if (memcmp(tag, CMT_TAG_END, CMT_TAG_BYTES) == 0)
+            break;
+        if (memcmp(tag, CMT_TAG_STRINGS, CMT_TAG_BYTES) == 0 && !decoder->strings)
+            result = read_strings(decoder, payload);
+        else if (section && (!decoder->strings || section != &cmt_sections[known_count++]))
+            result = damaged(decoder, "a misplaced section of ", section->name);
+        else if (section && !skipped)
+            result = read_records(decoder, section, payload);
+    }
+    if (!result && known_count < cmt_section_count)
+        return damaged(decoder, "it lacks its ", cmt_sections[known_count].name);
+    return result || !file.left ? result : damaged(decoder, "something follows its end", "");
+}
+
+static int check(const struct decoder *decoder)
+{
+    const char *fault;
+    int result = cmt_snapshot_check(decoder->snapshot, &fault);
+
+    if (result == -ENOMEM)
+        return out_of_memory(decoder);
+    return result ? damaged(decoder, fault, "") : 0;
+}
+
+static int decode(struct decoder decoder, const uint8_t *bytes, size_t size,
+                  struct cmt_snapshot **snapshot)
+{
+    int result = cmt_snapshot_check_head(bytes, size, decoder.path, decoder.error);
+
+    if (result)
+        return result;
+    if (size > CMT_MAX_DUMP_BYTES)
+        return too_many(&decoder, "bytes", size, CMT_MAX_DUMP_BYTES);
+    decoder.snapshot = cmt_snapshot_new();
+    if (!decoder.snapshot)
+        return out_of_memory(&decoder);
+    result = read_sections(&decoder, bytes, size);
+    if (!result)
+        result = check(&decoder);
+    free(decoder.strings);
+    if (result)
+        cmt_snapshot_free(decoder.snapshot);
+    else
+        *snapshot = decoder.snapshot;
+    return result;
+}
+
+int cmt_snapshot_decode(const uint8_t *bytes, size_t size, const char *path,
+                        struct cmt_snapshot **snapshot, struct cmt_error *error)
+{
+    return decode((struct decoder){.path = path, .error = error}, bytes, size, snapshot);
+}
+
+int cmt_snapshot_decode_summary(const uint8_t *bytes, size_t size, const char *path,
+                                struct cmt_snapshot **snapshot, struct cmt_error *error)
+{
+    return decode((struct decoder){.path = path, .error = error, .summary = true}, bytes, size,
+                  snapshot);
+}

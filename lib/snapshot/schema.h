@@ -1,0 +1,67 @@
+/*
+ * The sections of a dump and the fields of their records, listed once for the encoder and the
+ * decoder. Private to lib/snapshot. A field is only ever added, at the end of its section.
+ */
+#ifndef CMT_SNAPSHOT_SCHEMA_H
+#define CMT_SNAPSHOT_SCHEMA_H
+
+#include "lib/snapshot/snapshot.h"
+
+/* As in PNG, each of these bytes is one that some kind of text-mode transfer would change. */
+#define CMT_MAGIC "\211CMT\r\n\032\n"
+#define CMT_MAGIC_BYTES 8
+#define CMT_TAG_BYTES 4
+#define CMT_TAG_STRINGS "STRS"
+#define CMT_TAG_END "END."
+
+enum cmt_field_type {
+    CMT_FIELD_NUMBER,      /* at most `limit` */
+    CMT_FIELD_SIZE,        /* at most CMT_MAX_SIZE_BYTES, as is the sum over all records */
+    CMT_FIELD_SIGNED_SIZE, /* the same, either side of 0 */
+    CMT_FIELD_INDEX,       /* into the array whose count is at offset `limit` of the snapshot */
+    CMT_FIELD_STRING,
+    CMT_FIELD_SERIES,
+};
+
+enum cmt_field_flag {
+    CMT_FIELD_OPTIONAL = 1, /* may be CMT_NONE, CMT_UNKNOWN or NULL */
+    CMT_FIELD_LIMIT = 2,    /* may be CMT_UNLIMITED */
+    CMT_FIELD_DELTA = 4,    /* stored as its difference from the previous record's */
+};
+
+struct cmt_field {
+    uint64_t limit;
+    uint16_t offset;
+    uint8_t width;
+    uint8_t type;
+    uint8_t flags;
+};
+
+enum {
+    CMT_MAX_FIELDS = 24
+};
+
+struct cmt_section {
+    char tag[CMT_TAG_BYTES + 1];
+    char name[19];
+    bool in_summary;
+    uint16_t offset;       /* in the snapshot, of the record or of the pointer to the records */
+    uint16_t count_offset; /* 0 for a single record */
+    uint16_t record_bytes;
+    uint32_t most_records;
+    const struct cmt_field *fields;
+    size_t field_count;
+};
+
+/* In the order of the file: a section refers only to itself and to those before it. */
+extern const struct cmt_section cmt_sections[];
+extern const size_t cmt_section_count;
+
+/* A number of any width, with CMT_NONE widened to CMT_UNKNOWN if the field is optional. */
+uint64_t cmt_field_get(const struct cmt_field *field, const void *record);
+void cmt_field_set(const struct cmt_field *field, void *record, uint64_t value);
+
+/* CRC-32, as in zlib, which the tracer may not link. */
+uint32_t cmt_checksum(const uint8_t *bytes, size_t size);
+
+#endif
