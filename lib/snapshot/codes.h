@@ -1,0 +1,22 @@
+/* CUDA's error codes. The driver and the runtime number alike all that matter here. */
+#ifndef CMT_SNAPSHOT_CODES_H
+#define CMT_SNAPSHOT_CODES_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define CMT_CODE_OUT_OF_MEMORY 2
+#define CMT_CODE_NO_DEVICE 100
+#define CMT_CODE_INVALID_DEVICE 101
+#define CMT_CODE_ASSERT 710
+
+/* "out of memory", "device-side assert"; "unlisted error" for a code that is not in the table. */
+const char *cmt_code_name(uint32_t code);
+
+/* Whether it ruins the context, so that every later call there fails with it too. */
+bool cmt_code_is_sticky(uint32_t code);
+
+/* Whether it says that the machine, the driver or the choice of GPU is wrong. */
+bool cmt_code_is_setup(uint32_t code);
+
+#endif
