@@ -20,7 +20,16 @@ from pathlib import Path
 from typing import Any
 
 KiB, MiB, GiB = 1 << 10, 1 << 20, 1 << 30
-NVML_MODES = ("normal", "missing", "denied", "no-process-bytes", "host-pids", "unified", "stalled")
+NVML_MODES = (
+    "normal",
+    "missing",
+    "denied",
+    "no-process-bytes",
+    "host-pids",
+    "unified",
+    "stalled",
+    "stalled-init",
+)
 
 
 def size_bytes(size: int | str) -> int:
@@ -128,7 +137,7 @@ class Machine:
         return ["sh", "-c", f'ulimit -v {limit_kib} && exec "$@"', "sh", *words]
 
     def _too_new(self, sim: Path) -> list[str]:
-        rows = re.findall(r"^ENTRY\(\w+, (\w+), (\d+)", (sim / "entries.def").read_text(), re.M)
+        rows = re.findall(r"^\w+\(\w+, (\w+), (\d+)", (sim / "entries.def").read_text(), re.MULTILINE)
         return [symbol for symbol, version in rows if int(version) > self.driver_version]
 
     def _altered_libraries(self, sim: Path, folder: Path, hidden: Sequence[str]) -> list[Path]:

@@ -1,0 +1,162 @@
+/*
+ * Modules, libraries and launches. No image is ever read, and every kernel name exists. A module
+ * costs memory when it is loaded; a library, lazily, when a device first uses one of its kernels.
+ */
+#include "tests/sim/driver/driver.h"
+
+#include <string.h>
+
+/* Unloaded code keeps its struct and its functions, which graphs may still name. */
+struct code {
+    struct residence {
+        CUcontext context;
+        unsigned long long id;
+    } loaded[SIM_MAX_GPUS];
+    struct CUfunc_st *functions;
+    struct code *next;
+};
+
+/* Both a CUfunction and a CUkernel. */
+struct CUfunc_st {
+    struct code *code;
+    bool is_kernel;
+    struct CUfunc_st *next;
+    char name[];
+};
+
+static struct code *all_code;
+
+static bool is_resident(const struct residence *residence)
+{
+    return residence->id && residence->context->id == residence->id;
+}
+
+static CUresult make_resident(struct code *code)
+{
+    CUcontext context = sim_context();
+    struct residence *residence = &code->loaded[context->device];
+
+    if (is_resident(residence))
+        return CUDA_SUCCESS;
+    if (sim_context_charge(context, (int64_t)sim_settings()->module_bytes))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    *residence = (struct residence){context, context->id};
+    return CUDA_SUCCESS;
+}
+
+static CUresult load(void *handle, bool is_lazy)
+{
+    struct code *code = sim_new(sizeof(*code));
+
+    code->next = all_code;
+    all_code = code;
+    if (!is_lazy && make_resident(code))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    *(struct code **)handle = code;
+    return CUDA_SUCCESS;
+}
+
+static CUresult unload(void *handle)
+{
+    struct code *code = handle;
+
+    for (int device = 0; device < SIM_MAX_GPUS; device++)
+        if (is_resident(&code->loaded[device]))
+            sim_context_charge(code->loaded[device].context,
+                               -(int64_t)sim_settings()->module_bytes);
+    memset(code->loaded, 0, sizeof(code->loaded));
+    return CUDA_SUCCESS;
+}
+
+static CUresult get_function(void *handle, void *code_handle, const char *name, bool is_kernel)
+{
+    struct code *code = code_handle;
+    CUfunction function = code->functions;
+
+    while (function && (function->is_kernel != is_kernel || strcmp(function->name, name) != 0))
+        function = function->next;
+    if (!function) {
+        function = sim_new(sizeof(*function) + strlen(name) + 1);
+        function->code = code;
+        function->is_kernel = is_kernel;
+        function->next = code->functions;
+        memcpy(function->name, name, strlen(name) + 1);
+        code->functions = function;
+    }
+    *(CUfunction *)handle = function;
+    return CUDA_SUCCESS;
+}
+
+static CUresult get_name(const char **name, CUfunction function, bool is_kernel)
+{
+    if (!function || function->is_kernel != is_kernel)
+        return CUDA_ERROR_INVALID_VALUE;
+    *name = function->name;
+    return CUDA_SUCCESS;
+}
+
+void sim_kernel_run(const char *name)
+{
+    CUresult fault = sim_kernel_fault(name);
+
+    if (!sim_context()->pending_fault)
+        sim_context()->pending_fault = fault;
+}
+
+static CUresult launch(CUfunction function, CUstream stream)
+{
+    CUgraph graph = sim_stream_capture(stream);
+
+    if (!function)
+        return CUDA_ERROR_INVALID_HANDLE;
+    if (make_resident(function->code))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    if (graph)
+        sim_graph_add_kernel(graph, function->name);
+    else
+        sim_kernel_run(function->name);
+    return CUDA_SUCCESS;
+}
+
+#define LIBRARY_OPTIONS                                                                         \
+    CUjit_option *jit_options, void **jit_values, unsigned jit_count, CUlibraryOption *options, \
+        void **values, unsigned count
+#define LAUNCH_SHAPE                                                                       \
+    unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, \
+        unsigned block_z, unsigned shared_bytes
+
+API(cuModuleLoad, CONTEXT, (CUmodule * out, const char *path), load(out, false))
+API(cuModuleLoadData, CONTEXT, (CUmodule * out, const void *image), load(out, false))
+API(cuModuleLoadDataEx, CONTEXT,
+    (CUmodule * out, const void *image, unsigned count, CUjit_option *options, void **values),
+    load(out, false))
+API(cuModuleLoadFatBinary, CONTEXT, (CUmodule * out, const void *image), load(out, false))
+API(cuModuleUnload, CONTEXT, (CUmodule module), unload(module))
+API(cuModuleGetFunction, CONTEXT, (CUfunction * out, CUmodule module, const char *name),
+    get_function(out, module, name, false))
+API(cuLibraryLoadData, INITIALISED, (CUlibrary * out, const void *image, LIBRARY_OPTIONS),
+    load(out, true))
+API(cuLibraryLoadFromFile, INITIALISED, (CUlibrary * out, const char *path, LIBRARY_OPTIONS),
+    load(out, true))
+API(cuLibraryUnload, INITIALISED, (CUlibrary library), unload(library))
+API(cuLibraryGetKernel, INITIALISED, (CUkernel * out, CUlibrary library, const char *name),
+    get_function(out, library, name, true))
+API(cuKernelGetFunction, CONTEXT, (CUfunction * out, CUkernel kernel),
+    make_resident(((CUfunction)kernel)->code)
+        ?: get_function(out, ((CUfunction)kernel)->code, ((CUfunction)kernel)->name, false))
+API(cuKernelGetName, INITIALISED, (const char **name, CUkernel kernel),
+    get_name(name, (CUfunction)kernel, true))
+API(cuFuncGetName, INITIALISED, (const char **name, CUfunction function),
+    get_name(name, function, false))
+STREAM_API(cuLaunchKernel, CONTEXT,
+           (CUfunction function, LAUNCH_SHAPE, CUstream stream, void **arguments, void **extra),
+           launch(function, stream))
+STREAM_API(cuLaunchCooperativeKernel, CONTEXT,
+           (CUfunction function, LAUNCH_SHAPE, CUstream stream, void **arguments),
+           launch(function, stream))
+API(cuLaunchKernelEx, CONTEXT,
+    (const CUlaunchConfig *config, CUfunction function, void **arguments, void **extra),
+    launch(function, config->hStream))
+API(cuLaunchKernelEx_ptsz, CONTEXT,
+    (const CUlaunchConfig *config, CUfunction function, void **arguments, void **extra),
+    launch(function, config->hStream ?: CU_STREAM_PER_THREAD))
