@@ -1,6 +1,7 @@
 #include "interpose/host/gate.h"
 
 #include "interpose/host/clock.h"
+#include "interpose/host/thread.h"
 #include "lib/base/units.h"
 
 /*
@@ -13,7 +14,7 @@
 #define ONE_FORK (1U << 20)
 static atomic_uint gate;
 
-static __thread unsigned depth __attribute__((tls_model("initial-exec")));
+static CMT_THREAD_LOCAL unsigned depth;
 
 void cmt_gate_enter(void)
 {

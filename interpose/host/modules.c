@@ -4,6 +4,7 @@
 
 #include "interpose/host/gate.h"
 #include "interpose/host/symbols.h"
+#include "interpose/host/thread.h"
 #include "lib/base/macros.h"
 
 /* The linker defines these two in each module. */
@@ -13,7 +14,7 @@ extern const char _end[] __attribute__((visibility("hidden")));         /* NOLIN
 /* The low bits count the threads that are in dlclose; the rest count the calls that have ended. */
 #define ONE_UNLOAD ((uint64_t)1 << 20)
 static _Atomic uint64_t unloads = ONE_UNLOAD;
-static __thread unsigned own_unloads __attribute__((tls_model("initial-exec")));
+static CMT_THREAD_LOCAL unsigned own_unloads;
 
 struct visit {
     bool (*visit)(const struct cmt_loaded_module *module, void *context);

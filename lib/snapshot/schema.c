@@ -91,7 +91,7 @@ static const struct cmt_field device[] = {
     CHOICE(memory_status, CMT_NVML_STATUS_COUNT), CHOICE(tenants_status, CMT_NVML_STATUS_COUNT),
     SIZE(total_bytes, OPTIONAL), SIZE(free_bytes, OPTIONAL), SIZE(reserved_bytes, OPTIONAL),
     SIZE(baseline_free_bytes, OPTIONAL), SWITCH(has_baseline_tenants),
-    FIELD(drift_bytes, SIGNED_SIZE, 0, 0),
+    FIELD(drift_bytes, SIGNED_SIZE, 0, 0), SIZE(held_bytes, 0),
 };
 #undef RECORD
 

@@ -140,6 +140,7 @@ struct cmt_device {
     bool integrated; /* it shares the host's memory */
 
     /* From the tracer's tables. */
+    uint64_t held_bytes; /* in use, or idle in regions, pools and graphs */
     uint64_t peak_bytes; /* the most that was ever in use */
     uint64_t peak_time_ns;
     uint64_t allocation_count;

@@ -1,0 +1,21 @@
+/*
+ * Files, opened so that a program which closes every descriptor and reuses the numbers is never
+ * read from, written to or closed by us: ours move at once to numbers that it will not be given.
+ * A descriptor may still be closed under us, and then gives EBADF.
+ */
+#ifndef CMT_HOST_FILES_H
+#define CMT_HOST_FILES_H
+
+#include <dirent.h>
+#include <stddef.h>
+
+/* A close-on-exec descriptor, or a negative errno. A new file's mode is 0640, less the umask. */
+int cmt_files_open(const char *path, int flags);
+
+/* NULL on failure. */
+DIR *cmt_files_open_directory(const char *path);
+
+/* Reads the start of a file as a string. Returns its length, or a negative errno and "". */
+int cmt_files_read(const char *path, char *text, size_t size);
+
+#endif

@@ -1,0 +1,198 @@
+#include "interpose/host/functions.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+
+#include "interpose/host/symbols.h"
+#include "lib/base/macros.h"
+#include "lib/base/text.h"
+
+const struct cmt_function_row cmt_functions[CMT_FUNCTION_COUNT] = {
+#define DRIVER(name, first, end, operation, ...) \
+    {#name, first, end, CMT_LAYER_DRIVER, CMT_OPERATION_##operation},
+#define WATCHED DRIVER
+#define RUNTIME(name, operation, ...) {#name, 0, 0, CMT_LAYER_RUNTIME, CMT_OPERATION_##operation},
+#define PYTORCH(name, ...) {#name, 0, 0, CMT_LAYER_PYTORCH, CMT_OPERATION_ALLOCATE},
+#define QUERY(name, ...) {#name, 0, 0, CMT_LAYER_QUERY, CMT_OPERATION_OTHER},
+#include "interpose/host/functions.def"
+};
+
+/* The answer for callers in one range of addresses. Only `generation` changes once it is listed. */
+struct binding {
+    uintptr_t start;
+    uintptr_t end;
+    void *target;
+    _Atomic uint64_t generation;
+    struct binding *next;
+};
+
+/* When these run out, look-ups still work, only slowly. */
+static struct binding spare_bindings[4096];
+static atomic_size_t used_binding_count;
+
+static struct binding *_Atomic real_bindings[CMT_FUNCTION_COUNT];
+static struct binding *_Atomic optional_bindings[CMT_FUNCTION_COUNT];
+
+static size_t startup_module_count = SIZE_MAX;
+
+static struct binding *recall(struct binding *binding, uintptr_t caller, uint64_t generation)
+{
+    for (; binding; binding = binding->next)
+        if (caller >= binding->start && caller < binding->end &&
+            atomic_load_explicit(&binding->generation, memory_order_relaxed) == generation)
+            return binding;
+    return NULL;
+}
+
+static void remember(struct binding *_Atomic *list, uintptr_t start, uintptr_t end, void *target,
+                     uint64_t generation)
+{
+    struct binding *binding;
+
+    if (generation == CMT_MODULES_UNLOADING)
+        return;
+    for (binding = *list; binding; binding = binding->next)
+        if (binding->start == start && binding->end == end && binding->target == target) {
+            binding->generation = generation;
+            return;
+        }
+
+    size_t index = used_binding_count++;
+
+    if (index >= CMT_COUNT(spare_bindings))
+        return;
+    binding = &spare_bindings[index];
+    *binding = (struct binding){start, end, target, generation, *list};
+    while (!atomic_compare_exchange_weak(list, &binding->next, binding))
+        continue;
+}
+
+/* How surely the loader would have chosen a definition. */
+enum claim {
+    CLAIM_NONE,
+    CLAIM_DEFINED,
+    CLAIM_NEEDED, /* the caller was linked against its library */
+    CLAIM_BOUND,  /* the caller's other imports already lead there */
+};
+
+struct search {
+    const char *name;
+    const struct cmt_loaded_module *caller; /* NULL if it does not matter */
+    size_t module_count;
+    bool past_tracer;
+    struct cmt_loaded_module first; /* the first to define it, not yet weighed */
+    enum claim claim;
+    void *target;
+};
+
+static enum claim weigh(const struct search *search, const struct cmt_loaded_module *module)
+{
+    if (cmt_symbols_is_bound(search->caller, module))
+        return CLAIM_BOUND;
+    return cmt_symbols_needs(search->caller, module) ? CLAIM_NEEDED : CLAIM_DEFINED;
+}
+
+static bool consider_real(const struct cmt_loaded_module *module, void *context)
+{
+    struct search *search = context;
+    bool is_global = search->module_count++ < startup_module_count;
+    const ElfW(Sym) *symbol = search->past_tracer ? cmt_symbols_find(module, search->name) : NULL;
+
+    search->past_tracer |= cmt_modules_is_tracer(module->start);
+    if (!symbol)
+        return false;
+    if (!search->target) {
+        search->first = *module;
+        search->target = cmt_symbols_address(module, search->name);
+        /* An unversioned global definition is another preload's, and captures every caller. */
+        return !search->caller || (is_global && !cmt_symbols_is_versioned(module, symbol));
+    }
+
+    /* Weighing reads all the caller's relocations, so it waits until there is a choice. */
+    enum claim claim = weigh(search, module);
+
+    if (!search->claim)
+        search->claim = weigh(search, &search->first);
+    if (claim > search->claim) {
+        search->claim = claim;
+        search->target = cmt_symbols_address(module, search->name);
+    }
+    return false;
+}
+
+static __attribute__((noinline)) void *find_real(enum cmt_function function, uintptr_t caller,
+                                                 uint64_t generation)
+{
+    struct cmt_loaded_module module = {.end = UINTPTR_MAX};
+    struct search search = {.name = cmt_functions[function].name};
+    int saved_errno = errno;
+
+    if (cmt_functions[function].layer == CMT_LAYER_RUNTIME) {
+        if (cmt_modules_find(caller, &module))
+            search.caller = &module;
+        else
+            module = (struct cmt_loaded_module){.start = caller, .end = caller + 1};
+    }
+    cmt_modules_visit(consider_real, &search);
+    /* A miss is not remembered: the library may yet be loaded. */
+    if (search.target)
+        remember(&real_bindings[function], module.start, module.end, search.target, generation);
+    errno = saved_errno;
+    return search.target;
+}
+
+void *cmt_functions_real(enum cmt_function function, uintptr_t caller)
+{
+    uint64_t generation = cmt_modules_generation();
+    struct binding *binding = recall(real_bindings[function], caller, generation);
+
+    return binding ? binding->target : find_real(function, caller, generation);
+}
+
+static bool consider_optional(const struct cmt_loaded_module *module, void *context)
+{
+    struct search *search = context;
+
+    if (cmt_modules_is_tracer(module->start))
+        return false;
+
+    void *target = cmt_symbols_address(module, search->name);
+
+    /* Frameworks ship stubs under the driver's names, which load libraries or abort when called. */
+    if (cmt_text_starts_with(cmt_text_basename(module->path), "libcuda.so")) {
+        search->target = target;
+        return true;
+    }
+    search->target = search->target ? search->target : target;
+    return false;
+}
+
+void *cmt_functions_optional(enum cmt_function function)
+{
+    uint64_t generation = cmt_modules_generation();
+    struct binding *binding = recall(optional_bindings[function], 0, generation);
+    struct search search;
+
+    if (binding)
+        return binding->target;
+    /* We ask only once the program has used the driver, so here a miss is final. */
+    search = (struct search){.name = cmt_functions[function].name};
+    cmt_modules_visit(consider_optional, &search);
+    remember(&optional_bindings[function], 0, UINTPTR_MAX, search.target, generation);
+    return search.target;
+}
+
+static bool count_module(const struct cmt_loaded_module *module, void *count)
+{
+    (void)module;
+    ++*(size_t *)count;
+    return false;
+}
+
+void cmt_functions_note_startup(void)
+{
+    size_t count = 0;
+
+    cmt_modules_visit(count_module, &count);
+    startup_module_count = count;
+}

@@ -1,0 +1,144 @@
+#include "interpose/host/worker.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+
+#include "interpose/host/clock.h"
+#include "lib/base/macros.h"
+#include "lib/base/units.h"
+
+#define QUICK_NS (250 * CMT_MILLISECOND_NS)
+
+/* Well below the usual 8 MiB, for programs that run close to `ulimit -v`. */
+#define STACK_BYTES CMT_MIB
+
+static atomic_uint worker_count;
+
+static struct cmt_job *take_oldest_first(struct cmt_worker *worker)
+{
+    struct cmt_job *newest = atomic_exchange(&worker->inbox, NULL);
+    struct cmt_job *oldest = NULL;
+
+    while (newest) {
+        struct cmt_job *job = newest;
+
+        newest = job->next;
+        job->next = oldest;
+        oldest = job;
+    }
+    return oldest;
+}
+
+static void run_job(struct cmt_worker *worker, struct cmt_job *job)
+{
+    worker->busy_since_ns = cmt_clock_now_ns();
+    job->run(job);
+    if (cmt_worker_busy_ns(worker) < QUICK_NS)
+        worker->late = false;
+    worker->busy_since_ns = 0;
+    worker->backlog--;
+    job->done = true;
+    cmt_clock_wake(&job->done);
+    cmt_job_drop(job);
+}
+
+static void *work(void *argument)
+{
+    struct cmt_worker *worker = argument;
+
+    for (;;) {
+        unsigned bell = worker->bell;
+
+        for (struct cmt_job *job = take_oldest_first(worker), *next; job; job = next) {
+            next = job->next;
+            run_job(worker, job);
+        }
+        cmt_clock_wait(&worker->bell, bell, worker->tick ? worker->tick() : CMT_NEVER);
+    }
+    return NULL;
+}
+
+int cmt_worker_start(struct cmt_worker *worker, const char *name, uint64_t (*tick)(void))
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+    sigset_t all, mask;
+
+    worker->tick = tick;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &mask);
+
+    int error = pthread_create(&thread, &attributes, work, worker);
+
+    /* The program's thread-local variables come out of the stack, and may not fit. */
+    if (error == EINVAL)
+        error = pthread_create(&thread, NULL, work, worker);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    pthread_attr_destroy(&attributes);
+    if (error)
+        return -error;
+    pthread_setname_np(thread, name);
+    pthread_detach(thread);
+    worker->started = true;
+    worker_count++;
+    return 0;
+}
+
+unsigned cmt_worker_count(void)
+{
+    return worker_count;
+}
+
+void cmt_worker_reset_in_child(void)
+{
+    worker_count = 0;
+}
+
+void cmt_worker_wake(struct cmt_worker *worker)
+{
+    worker->bell++;
+    cmt_clock_wake(&worker->bell);
+}
+
+void cmt_worker_submit(struct cmt_worker *worker, struct cmt_job *job)
+{
+    job->holders = 2;
+    job->done = false;
+    job->next = worker->inbox;
+    worker->backlog++;
+    while (!atomic_compare_exchange_weak(&worker->inbox, &job->next, job))
+        continue;
+    cmt_worker_wake(worker);
+}
+
+bool cmt_worker_wait(struct cmt_worker *worker, struct cmt_job *job, uint64_t deadline_ns)
+{
+    if (worker->late) {
+        uint64_t brief_ns = cmt_worker_busy_ns(worker) > QUICK_NS ? 0 : QUICK_NS;
+        uint64_t soon_ns = cmt_clock_now_ns() + brief_ns;
+
+        deadline_ns = CMT_MIN(deadline_ns, soon_ns);
+    }
+    while (!job->done)
+        if (!worker->started || !cmt_clock_wait(&job->done, false, deadline_ns)) {
+            worker->late = true;
+            return false;
+        }
+    return true;
+}
+
+void cmt_job_drop(struct cmt_job *job)
+{
+    if (--job->holders == 0 && job->release)
+        job->release(job);
+}
+
+uint64_t cmt_worker_busy_ns(const struct cmt_worker *worker)
+{
+    uint64_t since_ns = worker->busy_since_ns;
+
+    return since_ns ? cmt_clock_now_ns() - since_ns : 0;
+}

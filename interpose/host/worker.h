@@ -1,0 +1,58 @@
+/*
+ * A thread of the tracer's own, for work that may never return: the disk, NVML. Whoever hands it a
+ * job waits only until a deadline. It blocks every signal, and has no CUDA context.
+ *
+ * A zeroed worker is stopped, which is also how a forked child resets one.
+ */
+#ifndef CMT_HOST_WORKER_H
+#define CMT_HOST_WORKER_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The first member of a larger struct. It belongs to the worker and to its submitter together. */
+struct cmt_job {
+    void (*run)(struct cmt_job *job);
+    void (*release)(struct cmt_job *job); /* called by whichever lets go last; may be NULL */
+    struct cmt_job *next;
+    atomic_uint holders;
+    atomic_uint done;
+};
+
+struct cmt_worker {
+    uint64_t (*tick)(void); /* called between jobs; returns when it is next due. May be NULL */
+    struct cmt_job *_Atomic inbox;
+    atomic_uint bell;
+    atomic_uint backlog;
+    _Atomic uint64_t busy_since_ns;
+    atomic_bool late; /* it missed a deadline, and has not been quick since */
+    atomic_bool started;
+};
+
+/* Returns 0 or a negative errno. */
+int cmt_worker_start(struct cmt_worker *worker, const char *name, uint64_t (*tick)(void));
+
+/* How many workers this process has. */
+unsigned cmt_worker_count(void);
+void cmt_worker_reset_in_child(void);
+
+/* The rest is async-signal-safe, if the job's `release` is. */
+
+/* Jobs run in order. The submitter then calls cmt_job_drop, whether or not it waits first. */
+void cmt_worker_submit(struct cmt_worker *worker, struct cmt_job *job);
+
+/*
+ * Returns whether the job is done, and only then may its results be read. A worker that is late
+ * is waited for briefly or not at all, so one stall costs the program one long wait.
+ */
+bool cmt_worker_wait(struct cmt_worker *worker, struct cmt_job *job, uint64_t deadline_ns);
+void cmt_job_drop(struct cmt_job *job);
+
+/* How long its present job has been running; 0 if it has none. */
+uint64_t cmt_worker_busy_ns(const struct cmt_worker *worker);
+
+/* Makes it tick now. */
+void cmt_worker_wake(struct cmt_worker *worker);
+
+#endif
