@@ -1,0 +1,153 @@
+#include <ctype.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "lib/base/setting.h"
+#include "lib/base/text.h"
+#include "tools/commands/commands.h"
+#include "tools/io/diagnostic.h"
+#include "tools/launch/preload.h"
+#include "tools/load/catalog.h"
+
+/* As a shell has them. */
+enum {
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127
+};
+
+static const struct cmt_option options[] = {
+    {.name = "dir",
+     .letter = 'd',
+     .type = CMT_OPTION_TEXT,
+     .value = "DIR",
+     .help = "Where dumps go (CUMEMTRACE_DIR; default: cumemtrace-dumps)"},
+    {.name = "interval",
+     .type = CMT_OPTION_DURATION,
+     .value = "TIME",
+     .help = "Time between checkpoints, or 0 for none (CUMEMTRACE_INTERVAL; default: 10s)"},
+    {.name = "keep",
+     .type = CMT_OPTION_COUNT,
+     .value = "N",
+     .help = "Failure dumps to keep for each process (CUMEMTRACE_KEEP; default: 8)"},
+    {.name = "stacks",
+     .type = CMT_OPTION_CHOICE,
+     .value = "all|python|native|none",
+     .help = "Which frames to record (CUMEMTRACE_STACKS; default: all)"},
+    {.name = "signal",
+     .type = CMT_OPTION_TEXT,
+     .value = "SIGNAL",
+     .help = "A signal that asks for a dump, such as USR2 (CUMEMTRACE_SIGNAL)"},
+    {.name = "quiet", .letter = 'q', .help = "Print nothing on stderr (CUMEMTRACE_QUIET)"},
+    {.name = "disable", .help = "Forward every call and record nothing (CUMEMTRACE_DISABLE)"},
+    {.name = "run",
+     .type = CMT_OPTION_TEXT,
+     .value = "NAME",
+     .help = "A name shared by the processes of one run (CUMEMTRACE_RUN; default: a new one)"},
+    {0},
+};
+
+static int check_values(const struct cmt_arguments *arguments)
+{
+    const char *signal = cmt_arguments_text(arguments, "signal");
+    int number;
+
+    if (signal && strcmp(signal, "none") != 0 && cmt_setting_signal(signal, &number) != 0)
+        return cmt_misuse(arguments->command,
+                          "--signal needs a signal that can be caught, such as USR2, not \"%s\"",
+                          signal);
+    if (!cmt_arguments_count(arguments, "keep", 1))
+        return cmt_misuse(arguments->command, "--keep needs a whole number from 1 up");
+    return CMT_EXIT_OK;
+}
+
+/* Each option is named after its variable. */
+static int export_option(const struct cmt_argument *argument)
+{
+    char name[64];
+
+    snprintf(name, sizeof(name), "CUMEMTRACE_%s", argument->option->name);
+    for (char *letter = name; *letter; letter++)
+        *letter = (char)toupper((unsigned char)*letter);
+    return setenv(name, argument->option->type == CMT_OPTION_FLAG ? "1" : argument->value, true);
+}
+
+/* Absolute, so that the program's children share it wherever they start. */
+static int export_directory(struct cmt_arena *arena)
+{
+    const char *directory = cmt_catalog_default_directory(arena);
+    char current[PATH_MAX];
+
+    if (directory[0] != '/' && getcwd(current, sizeof(current)))
+        directory = cmt_arena_printf(arena, "%s/%s", current[1] ? current : "", directory);
+    return setenv("CUMEMTRACE_DIR", directory, true);
+}
+
+static int export_run(struct cmt_arena *arena)
+{
+    char given[PATH_MAX];
+    struct timespec now;
+
+    if (cmt_setting_trim(getenv("CUMEMTRACE_RUN"), given, sizeof(given)) != -ENOENT)
+        return 0;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return setenv(
+        "CUMEMTRACE_RUN",
+        cmt_arena_printf(arena, "%lld.%09ld-%d", (long long)now.tv_sec, now.tv_nsec, getpid()),
+        true);
+}
+
+static int prepare(const struct cmt_arguments *arguments, struct cmt_arena *arena)
+{
+    struct cmt_error error;
+
+    for (size_t i = 0; i < arguments->given_count; i++)
+        if (export_option(&arguments->given[i]) != 0)
+            return cmt_complain_of_memory();
+    if (export_directory(arena) != 0 || export_run(arena) != 0 || arena->failed)
+        return cmt_complain_of_memory();
+    return cmt_preload_export(arena, &error) == 0 ? CMT_EXIT_OK : cmt_complain("%s", error.message);
+}
+
+static int run(const struct cmt_arguments *arguments)
+{
+    const char *program = arguments->operands[0];
+    struct cmt_arena arena = {0};
+    int status = check_values(arguments);
+
+    if (status == CMT_EXIT_OK)
+        status = prepare(arguments, &arena);
+    cmt_arena_release(&arena);
+    if (status != CMT_EXIT_OK)
+        return status;
+
+    /* Becoming the program leaves its pid, signals and exit status exactly as without us. */
+    execvp(program, arguments->operands);
+
+    int code = errno;
+
+    cmt_complain("cannot run %s: %s%s", program, strerror(code),
+                 cmt_text_ends_with(program, ".py") ? "; put python before it" : "");
+    return code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
+const struct cmt_command cmt_command_run = {
+    .name = "run",
+    .summary = "Run a program under the tracer",
+    .operands = "-- CMD...",
+    .description =
+        "Runs CMD with the tracer preloaded, beside any other preloads, and exits as CMD "
+        "does. Its child processes are traced too. Each option sets a variable, which "
+        "also works with a bare LD_PRELOAD=libcumemtrace.so.",
+    .example = "cumemtrace run -- python train.py\n"
+               "cumemtrace run --dir /shared/dumps -- torchrun --nproc-per-node 4 train.py",
+    .options = options,
+    .least_operands = 1,
+    .most_operands = CMT_ANY_NUMBER,
+    .takes_program = true,
+    .run = run,
+};

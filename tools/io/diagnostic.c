@@ -1,0 +1,79 @@
+#include "tools/io/diagnostic.h"
+
+#include <stdio.h>
+#include <time.h>
+
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "tools/cli/command.h"
+#include "tools/render/terminal.h"
+
+#define PROGRESS_DELAY_NS (200 * CMT_MILLISECOND_NS)
+#define PROGRESS_INTERVAL_NS (50 * CMT_MILLISECOND_NS)
+#define ERASE_LINE "\r\033[K"
+
+static uint64_t progress_due_ns;
+static bool progress_shows;
+
+int cmt_complain(const char *format, ...)
+{
+    char message[2048];
+    char escaped[4 * sizeof(message)];
+    va_list values;
+
+    va_start(values, format);
+    vsnprintf(message, sizeof(message), format, values);
+    va_end(values);
+    cmt_text_escape(escaped, sizeof(escaped), message);
+    cmt_progress_end();
+    fprintf(stderr, "cumemtrace: %s\n", escaped);
+    return CMT_EXIT_FAILED;
+}
+
+int cmt_complain_of_memory(void)
+{
+    return cmt_complain("not enough memory on this machine to finish");
+}
+
+static bool is_progress_due(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+
+    uint64_t now_ns = (uint64_t)now.tv_sec * CMT_SECOND_NS + (uint64_t)now.tv_nsec;
+
+    if (!progress_due_ns)
+        progress_due_ns = now_ns + PROGRESS_DELAY_NS;
+    if (now_ns < progress_due_ns)
+        return false;
+    progress_due_ns = now_ns + PROGRESS_INTERVAL_NS;
+    return true;
+}
+
+void cmt_progress(const char *format, ...)
+{
+    if (!is_progress_due())
+        return;
+
+    struct cmt_terminal out = cmt_terminal_open(stderr);
+
+    if (out.interactive) {
+        va_list values;
+
+        va_start(values, format);
+        const char *text = cmt_arena_vprintf(&out.arena, format, values);
+        va_end(values);
+        fprintf(stderr, ERASE_LINE "cumemtrace: %s",
+                cmt_width_fit(&out.arena, text, out.width - sizeof("cumemtrace: "), CMT_CUT_END));
+        progress_shows = true;
+    }
+    cmt_terminal_close(&out);
+}
+
+void cmt_progress_end(void)
+{
+    if (progress_shows)
+        fputs(ERASE_LINE, stderr);
+    progress_shows = false;
+}

@@ -1,0 +1,16 @@
+/* Lines on stderr. Each starts with "cumemtrace: ", and what is formatted into it is escaped. */
+#ifndef CMT_IO_DIAGNOSTIC_H
+#define CMT_IO_DIAGNOSTIC_H
+
+/* Both return CMT_EXIT_FAILED, for a command that is giving up. */
+int cmt_complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+int cmt_complain_of_memory(void);
+
+/*
+ * One line that each call replaces. It shows only on a terminal, and only once the work has taken
+ * long enough for somebody to wonder. Call cmt_progress_end before writing to stdout.
+ */
+void cmt_progress(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void cmt_progress_end(void);
+
+#endif

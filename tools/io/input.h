@@ -1,0 +1,14 @@
+/* Opening files whose paths came from a dump or a directory, where anything may lie. */
+#ifndef CMT_IO_INPUT_H
+#define CMT_IO_INPUT_H
+
+#include <stddef.h>
+
+/* A descriptor or a negative errno; -EINVAL for a FIFO, a device or anything else that could hang.
+ */
+int cmt_input_open_regular(const char *path);
+
+/* The start of a regular file, as a string. Returns 0 or a negative errno. */
+int cmt_input_read_text(const char *path, char *text, size_t size);
+
+#endif

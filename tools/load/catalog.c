@@ -1,0 +1,204 @@
+#include "tools/load/catalog.h"
+
+#include <errno.h>
+#include <fts.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "lib/base/setting.h"
+#include "lib/base/text.h"
+#include "lib/snapshot/directory.h"
+#include "tools/io/diagnostic.h"
+#include "tools/load/file.h"
+#include "tools/load/liveness.h"
+
+const char *cmt_catalog_default_directory(struct cmt_arena *arena)
+{
+    const char *home = getenv("HOME");
+    char text[PATH_MAX];
+
+    if (cmt_setting_trim(getenv("CUMEMTRACE_DIR"), text, sizeof(text)) != 0)
+        return CMT_DEFAULT_DIRECTORY;
+    if (home && cmt_text_starts_with(text, "~/"))
+        return cmt_arena_printf(arena, "%s%s", home, text + 1);
+    return cmt_arena_string(arena, text);
+}
+
+static __attribute__((format(printf, 2, 3))) void add_problem(struct cmt_catalog *catalog,
+                                                              const char *format, ...)
+{
+    const char **problem =
+        CMT_ARENA_APPEND(&catalog->arena, catalog->problems, catalog->problem_count);
+    va_list values;
+
+    va_start(values, format);
+    if (problem)
+        *problem = cmt_arena_vprintf(&catalog->arena, format, values);
+    va_end(values);
+}
+
+static int add_file(struct cmt_catalog *catalog, const char *path, enum cmt_extent extent,
+                    struct cmt_error *error)
+{
+    struct cmt_snapshot *snapshot;
+    int result = cmt_file_read(path, extent, &snapshot, error);
+
+    if (result)
+        return result;
+
+    struct cmt_catalog_entry *entry =
+        CMT_ARENA_APPEND(&catalog->arena, catalog->entries, catalog->count);
+
+    if (entry)
+        *entry = (struct cmt_catalog_entry){.path = cmt_arena_string(&catalog->arena, path),
+                                            .snapshot = snapshot,
+                                            .whole = extent == CMT_EXTENT_WHOLE};
+    else
+        cmt_snapshot_free(snapshot);
+    cmt_progress("found %zu dumps", catalog->count);
+    return 0;
+}
+
+/* Skips what a tracer is still writing, and the "._" shadows that macOS puts in archives. */
+static bool is_skipped(const char *name)
+{
+    return cmt_text_ends_with(name, ".tmp") || cmt_text_starts_with(name, "._");
+}
+
+static void visit_file(struct cmt_catalog *catalog, const FTSENT *file)
+{
+    bool named_as_dump = cmt_text_ends_with(file->fts_name, CMT_DUMP_SUFFIX) ||
+                         cmt_text_ends_with(file->fts_name, CMT_DUMP_SUFFIX ".gz");
+    struct cmt_error error;
+    struct stat status;
+
+    if (is_skipped(file->fts_name) || (!named_as_dump && !cmt_file_is_dump(file->fts_path)))
+        return;
+    if (stat(file->fts_path, &status) == 0 && !S_ISREG(status.st_mode)) {
+        add_problem(catalog, "%s: not a regular file", file->fts_path);
+        return;
+    }
+
+    int result = add_file(catalog, file->fts_path, CMT_EXTENT_SUMMARY, &error);
+
+    if (result == -ENOENT && file->fts_info != FTS_SL)
+        catalog->raced = true;
+    else if (result)
+        add_problem(catalog, "%s", error.message);
+}
+
+static int by_name(const FTSENT **a, const FTSENT **b)
+{
+    return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static void add_directory(struct cmt_catalog *catalog, const char *path)
+{
+    char *roots[] = {(char *)path, NULL};
+    FTS *walk = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, by_name);
+
+    if (!walk) {
+        catalog->arena.failed = true;
+        return;
+    }
+    for (const FTSENT *file; (file = fts_read(walk));)
+        if (file->fts_info == FTS_DNR || file->fts_info == FTS_ERR)
+            add_problem(catalog, "%s: cannot read it: %s", file->fts_path,
+                        strerror(file->fts_errno));
+        else if (file->fts_info != FTS_D && file->fts_info != FTS_DP && file->fts_info != FTS_DC)
+            visit_file(catalog, file);
+    fts_close(walk);
+}
+
+static void add_path(struct cmt_catalog *catalog, const char *path, bool alone)
+{
+    struct cmt_error error;
+    struct stat status = {0};
+
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
+        add_directory(catalog, path);
+        return;
+    }
+
+    /* A pipe can be read only once. */
+    bool whole = alone || !S_ISREG(status.st_mode);
+
+    if (add_file(catalog, path, whole ? CMT_EXTENT_WHOLE : CMT_EXTENT_SUMMARY, &error) != 0) {
+        add_problem(catalog, "%s", error.message);
+        catalog->lacks_named_path = true;
+    }
+}
+
+int cmt_catalog_read(char *const *paths, size_t path_count, struct cmt_catalog *catalog)
+{
+    struct timespec now;
+
+    /* Taken first, so that a slow read cannot make a checkpoint look overdue. */
+    clock_gettime(CLOCK_REALTIME, &now);
+    *catalog = (struct cmt_catalog){
+        .now_unix_ns = (uint64_t)now.tv_sec * CMT_SECOND_NS + (uint64_t)now.tv_nsec,
+    };
+    if (!path_count)
+        add_path(catalog, cmt_catalog_default_directory(&catalog->arena), true);
+    for (size_t i = 0; i < path_count; i++)
+        add_path(catalog, paths[i], path_count == 1);
+    cmt_progress_end();
+    return cmt_catalog_split(catalog);
+}
+
+bool cmt_catalog_complete(struct cmt_catalog *catalog, size_t index)
+{
+    struct cmt_catalog_entry *entry = &catalog->entries[index];
+    struct cmt_snapshot *snapshot;
+    struct cmt_error error;
+
+    if (entry->whole)
+        return true;
+
+    int result = cmt_file_read(entry->path, CMT_EXTENT_WHOLE, &snapshot, &error);
+
+    if (result) {
+        entry->damaged = true;
+        catalog->raced |= result == -ENOENT;
+        add_problem(catalog, "%s", error.message);
+        return false;
+    }
+    cmt_snapshot_free(entry->snapshot);
+    catalog->sightings[index].snapshot = entry->snapshot = snapshot;
+    entry->whole = true;
+    return true;
+}
+
+int cmt_catalog_split(struct cmt_catalog *catalog)
+{
+    struct cmt_vantage vantage = cmt_liveness_vantage();
+    size_t kept = 0;
+
+    for (size_t i = 0; i < catalog->count; i++)
+        if (catalog->entries[i].damaged)
+            cmt_snapshot_free(catalog->entries[i].snapshot);
+        else
+            catalog->entries[kept++] = catalog->entries[i];
+    catalog->count = kept;
+    catalog->run_count = 0;
+    catalog->sightings = CMT_ARENA_NEW(&catalog->arena, struct cmt_sighting, kept);
+    if (catalog->arena.failed)
+        return -ENOMEM;
+    for (size_t i = 0; i < kept; i++)
+        catalog->sightings[i] = cmt_liveness_sight(&vantage, catalog->entries[i].snapshot);
+    if (!kept)
+        return 0;
+    return cmt_runs_split(catalog->sightings, kept, catalog->now_unix_ns, &catalog->arena,
+                          &catalog->runs, &catalog->run_count);
+}
+
+void cmt_catalog_release(struct cmt_catalog *catalog)
+{
+    for (size_t i = 0; i < catalog->count; i++)
+        cmt_snapshot_free(catalog->entries[i].snapshot);
+    cmt_arena_release(&catalog->arena);
+    *catalog = (struct cmt_catalog){0};
+}

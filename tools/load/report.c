@@ -1,0 +1,228 @@
+#include "tools/load/report.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/base/setting.h"
+#include "tools/io/diagnostic.h"
+
+enum {
+    MOST_ATTEMPTS = 3,
+    MOST_PROBLEM_NOTES = 5,
+};
+
+const struct cmt_option cmt_load_options[] = {
+    {.name = "run",
+     .type = CMT_OPTION_TEXT,
+     .value = "N|all",
+     .help = "Of several runs in a directory, the Nth from the oldest, or all as one job "
+             "(default: the latest)"},
+    {.name = "binaries",
+     .type = CMT_OPTION_TEXT,
+     .value = "DIR[:DIR...]",
+     .help = "Where to look for binaries that have moved, and for their debug files"},
+    {.name = "debuginfod", .help = "Fetch missing debug files from the servers in DEBUGINFOD_URLS"},
+    {.name = "symbols",
+     .type = CMT_OPTION_CHOICE,
+     .value = "own|all|none",
+     .help = "Which binaries to read source lines from; own, the default, leaves out frameworks "
+             "and the system's"},
+    {0},
+};
+
+struct cmt_load_request cmt_load_request(const struct cmt_arguments *arguments)
+{
+    const char *scope = cmt_arguments_text(arguments, "symbols");
+    struct cmt_load_request request = {
+        .paths = arguments->operands,
+        .path_count = arguments->operand_count,
+        .run = cmt_arguments_text(arguments, "run"),
+        .symbols.search_path = cmt_arguments_text(arguments, "binaries"),
+        .symbols.debuginfod = cmt_arguments_flag(arguments, "debuginfod"),
+    };
+
+    if (scope && strcmp(scope, "own") != 0)
+        request.symbols.scope = strcmp(scope, "all") == 0 ? CMT_SYMBOLS_ALL : CMT_SYMBOLS_NONE;
+    return request;
+}
+
+static void add_note(struct cmt_report *report, const char *text)
+{
+    const char **note = CMT_ARENA_APPEND(&report->arena, report->notes, report->note_count);
+
+    if (note)
+        *note = text;
+}
+
+static int explain_emptiness(const struct cmt_load_request *request, struct cmt_report *report)
+{
+    const char *path =
+        request->path_count ? request->paths[0] : cmt_catalog_default_directory(&report->arena);
+
+    if (!request->path_count && access(path, F_OK) != 0 && errno == ENOENT) {
+        report->catalog.problem_count = 0;
+        return cmt_fail(&report->error, -ENOENT,
+                        "%s: no such directory; name a dump, or make one with `cumemtrace run -- "
+                        "python train.py`",
+                        path);
+    }
+    if (report->catalog.problem_count)
+        return cmt_fail(&report->error, -EINVAL, "%s",
+                        report->catalog.problems[--report->catalog.problem_count]);
+    return cmt_fail(&report->error, -ENOENT,
+                    "%s: no dumps here%s; a process writes them only once it has used CUDA", path,
+                    request->path_count > 1 ? " or in the other paths" : "");
+}
+
+/* Returns 0, or -ERANGE for a run that is not there. */
+static int pick_run(const char *choice, struct cmt_report *report)
+{
+    const struct cmt_catalog *catalog = &report->catalog;
+    unsigned number = (unsigned)catalog->run_count;
+
+    report->run = NULL;
+    if (choice && strcmp(choice, "all") == 0)
+        return 0;
+    if (choice && (cmt_setting_count(choice, &number) || !number || number > catalog->run_count))
+        return cmt_fail(&report->error, -ERANGE,
+                        "there is no run \"%s\": --run needs a number from 1 to %zu, or all",
+                        choice, catalog->run_count);
+    report->run = &catalog->runs[number - 1];
+    return 0;
+}
+
+struct selection {
+    struct cmt_job_input *inputs;
+    const char **paths;
+    size_t count;
+    bool damaged;
+};
+
+static void select_members(const struct cmt_run *run, bool latest, struct cmt_catalog *catalog,
+                           struct selection *selection)
+{
+    for (size_t i = 0; i < run->member_count; i++) {
+        const struct cmt_run_member *member = &run->members[i];
+        size_t index = latest ? member->latest : member->shown;
+
+        cmt_progress("reading dump %zu of %zu", i + 1, run->member_count);
+        selection->damaged |= !cmt_catalog_complete(catalog, index);
+        selection->paths[selection->count] = catalog->entries[index].path;
+        selection->inputs[selection->count++] =
+            (struct cmt_job_input){catalog->entries[index].snapshot, member->fate};
+    }
+}
+
+/* A dump whose summary was sound may prove damaged, and then another stands for its process. */
+static int select_dumps(const struct cmt_load_request *request, struct cmt_report *report,
+                        struct selection *selection)
+{
+    struct cmt_catalog *catalog = &report->catalog;
+    int result = cmt_catalog_read(request->paths, request->path_count, catalog);
+
+    selection->inputs = CMT_ARENA_NEW(&report->arena, struct cmt_job_input, catalog->count);
+    selection->paths = CMT_ARENA_NEW(&report->arena, const char *, catalog->count);
+    if (result || report->arena.failed)
+        return -ENOMEM;
+    do {
+        if (!catalog->count || catalog->lacks_named_path)
+            return explain_emptiness(request, report);
+        if (pick_run(request->run, report) != 0)
+            return -ERANGE;
+        selection->count = 0;
+        selection->damaged = false;
+        for (size_t i = 0; i < catalog->run_count; i++)
+            if (!report->run || report->run == &catalog->runs[i])
+                select_members(&catalog->runs[i], request->latest, catalog, selection);
+    } while (selection->damaged && (result = cmt_catalog_split(catalog)) == 0);
+    return result;
+}
+
+static void add_source_lines(const struct cmt_symbol_options *options, struct cmt_report *report,
+                             const struct selection *selection)
+{
+    struct cmt_symbols *symbols = cmt_symbols_open(options, &report->arena);
+
+    if (!symbols)
+        return;
+    /* The catalog owns the snapshots, which the inputs only see as const. */
+    for (size_t i = 0; i < selection->count; i++)
+        if (cmt_symbols_resolve(symbols, (struct cmt_snapshot *)selection->inputs[i].snapshot) != 0)
+            report->arena.failed = true;
+    for (size_t i = 0; cmt_symbols_note(symbols, i); i++)
+        add_note(report, cmt_symbols_note(symbols, i));
+    cmt_symbols_close(symbols);
+}
+
+static void note_omissions(struct cmt_report *report)
+{
+    const struct cmt_catalog *catalog = &report->catalog;
+    struct cmt_arena *arena = &report->arena;
+
+    if (report->run && catalog->run_count > 1)
+        add_note(report,
+                 cmt_arena_printf(arena,
+                                  "this is run %zu of %zu found; --run N picks another, "
+                                  "and --run all joins them",
+                                  (size_t)(report->run - catalog->runs) + 1, catalog->run_count));
+    for (size_t i = 0; i < catalog->problem_count && i < MOST_PROBLEM_NOTES; i++)
+        add_note(report, cmt_arena_printf(arena, "this report is partial, since it leaves out %s",
+                                          catalog->problems[i]));
+    if (catalog->problem_count > MOST_PROBLEM_NOTES)
+        add_note(report, cmt_arena_printf(arena, "%zu more files could not be read",
+                                          catalog->problem_count - MOST_PROBLEM_NOTES));
+}
+
+int cmt_report_analyse(const struct cmt_job_input *inputs, const char **paths, size_t count,
+                       struct cmt_report *report)
+{
+    int result = cmt_job_join(inputs, count, &report->arena, &report->job);
+
+    report->paths = paths;
+    if (!result)
+        result = cmt_verdict_reach(&report->job, &report->arena, &report->verdict);
+    return report->arena.failed ? -ENOMEM : result;
+}
+
+static int load(const struct cmt_load_request *request, struct cmt_report *report)
+{
+    struct selection selection;
+    int result;
+
+    for (unsigned attempt = 1;; attempt++) {
+        *report = (struct cmt_report){0};
+        result = select_dumps(request, report, &selection);
+        if (!report->catalog.raced || attempt == MOST_ATTEMPTS)
+            break;
+        cmt_report_release(report);
+    }
+    if (result)
+        return result;
+    report->now_unix_ns = report->catalog.now_unix_ns;
+    note_omissions(report);
+    add_source_lines(&request->symbols, report, &selection);
+    if (report->arena.failed)
+        return -ENOMEM;
+    return cmt_report_analyse(selection.inputs, selection.paths, selection.count, report);
+}
+
+int cmt_report_load(const struct cmt_load_request *request, struct cmt_report *report)
+{
+    int result = load(request, report);
+
+    cmt_progress_end();
+    if (result == -ENOMEM)
+        cmt_fail(&report->error, result, "not enough memory on this machine to read the dumps");
+    for (size_t i = 0; !request->quiet && i < report->catalog.problem_count; i++)
+        cmt_complain("%s", report->catalog.problems[i]);
+    if (result && !request->quiet)
+        cmt_complain("%s", report->error.message);
+    return !result ? CMT_EXIT_OK : result == -ERANGE ? CMT_EXIT_MISUSE : CMT_EXIT_FAILED;
+}
+
+void cmt_report_release(struct cmt_report *report)
+{
+    cmt_catalog_release(&report->catalog);
+    cmt_arena_release(&report->arena);
+}

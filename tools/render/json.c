@@ -1,0 +1,164 @@
+#include "tools/render/json.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/bytes.h"
+#include "lib/base/text.h"
+#include "tools/render/words.h"
+#include "tools/symbols/demangle.h"
+
+#define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
+
+static json_t *repair(const char *text)
+{
+    struct cmt_buffer valid = {0};
+    uint32_t character;
+
+    while (*text) {
+        size_t length = cmt_text_decode(text, &character);
+
+        cmt_buffer_put(&valid, length ? text : REPLACEMENT_CHARACTER,
+                       length ? length : strlen(REPLACEMENT_CHARACTER));
+        text += length ? length : 1;
+    }
+
+    json_t *string = valid.failed ? NULL : json_stringn((const char *)valid.bytes, valid.size);
+
+    cmt_buffer_release(&valid);
+    return string;
+}
+
+json_t *cmt_json_text(const char *text)
+{
+    json_t *string = text ? json_string(text) : json_null();
+
+    return string ? string : repair(text);
+}
+
+json_t *cmt_json_known_text(const char *text)
+{
+    return cmt_json_text(text && text[0] ? text : NULL);
+}
+
+json_t *cmt_json_symbol(const char *name)
+{
+    struct cmt_arena arena = {0};
+    const char *signature = cmt_demangle(&arena, name);
+    json_t *string = arena.failed ? NULL : cmt_json_known_text(signature);
+
+    cmt_arena_release(&arena);
+    return string;
+}
+
+json_t *cmt_json_texts(const char *const *texts, size_t count)
+{
+    json_t *array = json_array();
+
+    for (size_t i = 0; i < count; i++)
+        array = cmt_json_append(array, cmt_json_text(texts[i]));
+    return array;
+}
+
+json_t *cmt_json_size(uint64_t value)
+{
+    return value >= CMT_UNLIMITED ? json_null() : json_integer((json_int_t)value);
+}
+
+json_t *cmt_json_number(uint32_t value)
+{
+    return value == CMT_NONE ? json_null() : json_integer(value);
+}
+
+json_t *cmt_json_address(uint64_t address)
+{
+    return json_sprintf("0x%" PRIx64, address);
+}
+
+json_t *cmt_json_memory(uint32_t memory)
+{
+    return json_string(cmt_words_memory(memory));
+}
+
+json_t *cmt_json_device(const struct cmt_snapshot *snapshot, uint32_t device)
+{
+    return cmt_json_number(device == CMT_NONE ? CMT_NONE : snapshot->devices[device].ordinal);
+}
+
+json_t *cmt_json_append(json_t *array, json_t *item)
+{
+    if (json_array_append_new(array, item) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
+static json_t *build_frame(const struct cmt_snapshot *snapshot, const struct cmt_frame *frame)
+{
+    bool native = frame->language == CMT_LANGUAGE_NATIVE;
+    const char *module = frame->module == CMT_NONE ? NULL : snapshot->modules[frame->module].path;
+    json_t *function =
+        native ? cmt_json_symbol(frame->function) : cmt_json_known_text(frame->function);
+
+    return json_pack("{ss so so so so so}", "language", native ? "native" : "python", "function",
+                     function, "file", cmt_json_known_text(frame->file), "line",
+                     cmt_json_number(frame->line ? frame->line : CMT_NONE), "module",
+                     cmt_json_known_text(module), "offset",
+                     native ? cmt_json_address(frame->offset) : json_null());
+}
+
+json_t *cmt_json_frame(struct cmt_json_frames *frames, uint32_t frame)
+{
+    if (frame == CMT_NONE)
+        return json_null();
+    if (!frames->built)
+        frames->built = calloc(frames->snapshot->frame_count, sizeof(json_t *));
+    if (!frames->built)
+        return NULL;
+    if (!frames->built[frame])
+        frames->built[frame] = build_frame(frames->snapshot, &frames->snapshot->frames[frame]);
+    return json_incref(frames->built[frame]);
+}
+
+json_t *cmt_json_stack(struct cmt_json_frames *frames, uint32_t stack)
+{
+    const struct cmt_stack *stacks = frames->snapshot->stacks;
+    json_t *array = json_array();
+
+    for (; stack; stack = stacks[stack].caller)
+        array = cmt_json_append(array, cmt_json_frame(frames, stacks[stack].frame));
+    return array;
+}
+
+void cmt_json_frames_release(struct cmt_json_frames *frames)
+{
+    for (size_t i = 0; frames->built && i < frames->snapshot->frame_count; i++)
+        json_decref(frames->built[i]);
+    free(frames->built);
+    frames->built = NULL;
+}
+
+/* Even as ASCII, jansson leaves DEL as it is. */
+static int write_piece(const char *piece, size_t size, void *stream)
+{
+    for (const char *end; (end = memchr(piece, '\x7f', size)); piece = end + 1) {
+        fprintf(stream, "%.*s\\u007F", (int)(end - piece), piece);
+        size -= (size_t)(end - piece) + 1;
+    }
+    fwrite_unlocked(piece, 1, size, stream);
+    return 0;
+}
+
+int cmt_json_print(json_t *document, FILE *stream)
+{
+    int result = json_dump_callback(document, write_piece, stream,
+                                    JSON_INDENT(1) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+
+    json_decref(document);
+    if (result != 0)
+        return -ENOMEM;
+    fputc('\n', stream);
+    return 0;
+}

@@ -1,0 +1,40 @@
+/*
+ * Aligned columns that fit the terminal. Cells are escaped, and live in the terminal's arena.
+ *
+ *     struct cmt_table table = cmt_table_start(out, columns, CMT_COUNT(columns));
+ *     cmt_table_cell(&table, CMT_STYLE_PLAIN, "%s", name);    for each cell, row after row
+ *     cmt_table_print(&table);
+ */
+#ifndef CMT_RENDER_TABLE_H
+#define CMT_RENDER_TABLE_H
+
+#include "tools/render/terminal.h"
+
+struct cmt_column {
+    const char *heading; /* NULL in every column for a table with no heading row */
+    bool right;          /* aligned as numbers are */
+    bool shrinks;        /* is cut, as `cut` says, when the table is too wide */
+    enum cmt_cut cut;
+};
+
+struct cmt_table {
+    struct cmt_terminal *out;
+    const struct cmt_column *columns;
+    size_t column_count;
+    struct cmt_table_cell *cells;
+    size_t cell_count;
+};
+
+struct cmt_table cmt_table_start(struct cmt_terminal *out, const struct cmt_column *columns,
+                                 size_t column_count);
+
+void cmt_table_cell(struct cmt_table *table, enum cmt_style style, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Adds `count` empty cells. */
+void cmt_table_skip(struct cmt_table *table, size_t count);
+
+/* Indented by two. A column whose cells are all empty is left out. */
+void cmt_table_print(const struct cmt_table *table);
+
+#endif

@@ -1,0 +1,23 @@
+# The reader. A folder's own .mk file may add to TOOL_OBJECTS, TOOL_PACKAGES (pkg-config names) and
+# TOOL_GENERATED (files that must exist before any of the reader's sources is compiled).
+
+TOOL_OBJECTS := $(call objects,$(call sources,tools))
+TOOL_PACKAGES := libdw libelf jansson zlib
+TOOL_GENERATED :=
+
+include $(wildcard tools/*/*.mk)
+
+# libsupc++ is there for the C++ demangler alone.
+TOOL_CPPFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(TOOL_PACKAGES)))
+TOOL_LIBS = $(shell $(PKG_CONFIG) --libs $(TOOL_PACKAGES)) -lsupc++ -lm -ldl
+
+$(TOOL_OBJECTS): private CMT_CPPFLAGS += $(TOOL_CPPFLAGS)
+$(call objects,$(call sources,tools)): | $(TOOL_GENERATED)
+
+# All but main(), for tests to link.
+$(BUILD)/libcmttools.a: $(filter-out %/tools/main.o,$(TOOL_OBJECTS))
+	@rm -f $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/cumemtrace: $(BUILD)/obj/tools/main.o $(BUILD)/libcmttools.a $(BUILD)/libcmt.a
+	$(CC) $(CMT_CFLAGS) $(LDFLAGS) -o $@ $^ -Wl,--gc-sections,--as-needed $(TOOL_LIBS)
