@@ -2,7 +2,7 @@
 #ifndef CMT_ANALYSIS_FRAMES_H
 #define CMT_ANALYSIS_FRAMES_H
 
-#include "lib/snapshot/snapshot.h"
+#include "lib/analysis/libraries.h"
 
 enum cmt_role {
     CMT_ROLE_USER,      /* code that the user would edit */
@@ -25,7 +25,17 @@ enum cmt_purpose {
     CMT_PURPOSE_COUNT,
 };
 
-enum cmt_role cmt_frame_role(const struct cmt_snapshot *snapshot, uint32_t frame);
+struct cmt_frame_traits {
+    enum cmt_role role;
+    enum cmt_purpose purpose;          /* of what is allocated beneath it; OTHER says nothing */
+    bool purpose_is_guess;             /* it holds only where no outer frame has given one */
+    const struct cmt_library *library; /* NULL if it is in none that is listed */
+    bool library_by_name;              /* known from its function, not from its module */
+    bool transparent;                  /* it only passes on its caller's request */
+    bool autograd_node;
+};
+
+struct cmt_frame_traits cmt_frame_classify(const struct cmt_snapshot *snapshot, uint32_t frame);
 
 /*
  * A total order on frames, also of different snapshots: 0 if they name the same place.

@@ -2,7 +2,7 @@
 #ifndef CMT_ANALYSIS_LEDGER_H
 #define CMT_ANALYSIS_LEDGER_H
 
-#include "lib/snapshot/snapshot.h"
+#include "lib/analysis/fragmentation.h"
 
 struct cmt_neighbour {
     uint32_t pid;
@@ -29,6 +29,8 @@ struct cmt_ledger {
     uint64_t baseline_used_bytes;
     uint64_t baseline_unlisted_bytes;
 
+    uint64_t context_bytes; /* what our first context cost; part of overhead_bytes */
+
     uint32_t own_pid;                 /* ours in NVML's list, or CMT_NONE */
     struct cmt_neighbour *neighbours; /* largest first; never ourselves */
     size_t neighbour_count;
@@ -36,7 +38,8 @@ struct cmt_ledger {
 };
 
 /* Fills one ledger for each device. */
-int cmt_ledgers_find(const struct cmt_snapshot *snapshot, struct cmt_arena *arena,
+int cmt_ledgers_find(const struct cmt_snapshot *snapshot,
+                     const struct cmt_fragmentation *fragmentation, struct cmt_arena *arena,
                      struct cmt_ledger **ledgers);
 
 #endif

@@ -11,9 +11,14 @@ struct cmt_library {
 };
 
 extern const struct cmt_library cmt_library_pytorch;
+extern const struct cmt_library cmt_library_python; /* a script that calls the driver itself */
 extern const struct cmt_library cmt_library_unknown;
 
-/* The listed library that a frame belongs to, or NULL. */
-const struct cmt_library *cmt_library_of_frame(const struct cmt_snapshot *snapshot, uint32_t frame);
+/* Each of these gives a listed library, or NULL. */
+const struct cmt_library *cmt_library_of_module(const char *path);
+const struct cmt_library *cmt_library_of_python_file(const char *path);
+
+/* For a library that was linked into something else. Takes a plain name. */
+const struct cmt_library *cmt_library_of_function(const char *name);
 
 #endif

@@ -39,6 +39,12 @@ bool cmt_sites_is_noise(const struct cmt_sites *sites, uint32_t frame);
 const char *cmt_sites_autograd_node(const struct cmt_sites *sites, uint32_t stack,
                                     struct cmt_arena *arena);
 
+/* Whether two stacks pass through the same lines of the user's code. */
+bool cmt_sites_same_path(const struct cmt_sites *sites, uint32_t stack_a, uint32_t stack_b);
+
+/* Whether a stack is inside torch.load, which puts tensors on the GPU that they were saved from. */
+bool cmt_sites_loads_checkpoint(const struct cmt_sites *sites, uint32_t stack);
+
 /* "train.py:12 (main)", with " via modeling.py:80" where that adds something. Not escaped. */
 const char *cmt_sites_describe(const struct cmt_sites *sites, uint32_t site, uint32_t via,
                                struct cmt_arena *arena);
