@@ -1,0 +1,87 @@
+/* Leaks in words, for the tracer's warning and the reader alike. */
+#include "lib/analysis/leaks.h"
+
+#include "lib/base/macros.h"
+#include "lib/base/units.h"
+
+#define YEAR_SECONDS (365 * 24 * 3600.0)
+
+const char *cmt_growth_describe_rate(const struct cmt_growth *growth, struct cmt_arena *arena)
+{
+    static const struct {
+        double seconds;
+        const char *name;
+    } units[] = {{1, "a second"}, {60, "a minute"}, {3600, "an hour"}, {86400, "a day"}};
+    double span = (double)(growth->end_ns - growth->start_ns) / CMT_SECOND_NS;
+    double horizon = CMT_MAX(span, growth->seconds_to_full);
+    size_t unit = 0;
+
+    /* Not in a unit so long that the memory would be full within it. */
+    while (unit + 1 < CMT_COUNT(units) && horizon >= 2 * units[unit + 1].seconds &&
+           span * 100 >= units[unit + 1].seconds)
+        unit++;
+
+    double bytes = CMT_MIN(growth->bytes_per_second * units[unit].seconds, (double)INT64_MAX);
+
+    return cmt_arena_printf(arena, "%s %s", cmt_size((uint64_t)(bytes + 0.5)).text,
+                            units[unit].name);
+}
+
+static const char *gpu_name(const struct cmt_snapshot *snapshot, uint32_t device,
+                            struct cmt_arena *arena)
+{
+    if (device == CMT_NONE)
+        return "the GPU";
+    return cmt_arena_printf(arena, "GPU %u", snapshot->devices[device].ordinal);
+}
+
+static const char *outlook(const struct cmt_growth *growth, const char *place, const char *verb,
+                           struct cmt_arena *arena)
+{
+    double seconds = growth->seconds_to_full;
+
+    if (seconds < 0)
+        return "";
+    if (seconds > YEAR_SECONDS)
+        return cmt_arena_printf(arena, "; %s has room for more than a year of that", place);
+    if (seconds < 1)
+        return cmt_arena_printf(arena, "; %s %s full within a second", place, verb);
+    return cmt_arena_printf(arena, "; %s %s full in about %s", place, verb,
+                            cmt_duration((uint64_t)(seconds * CMT_SECOND_NS)).text);
+}
+
+static const char *tense(const struct cmt_snapshot *snapshot)
+{
+    return snapshot->moment.reason == CMT_REASON_EXIT ? "would be" : "is";
+}
+
+const char *cmt_leak_describe(const struct cmt_sites *sites, const struct cmt_leak *leak,
+                              struct cmt_arena *arena)
+{
+    static const char *const memories[CMT_MEMORY_COUNT] = {
+        [CMT_MEMORY_DEVICE] = "",
+        [CMT_MEMORY_MANAGED] = " of managed memory",
+        [CMT_MEMORY_PINNED] = " of pinned memory",
+    };
+    const struct cmt_snapshot *snapshot = sites->snapshot;
+    const struct cmt_owner *owner = leak->owner;
+    const char *place =
+        owner->memory == CMT_MEMORY_PINNED ? "the host" : gpu_name(snapshot, owner->device, arena);
+    bool failed = snapshot->moment.reason == CMT_REASON_FAILURE;
+
+    return cmt_arena_printf(arena, "%s gains %s%s%s",
+                            cmt_sites_describe(sites, owner->site, owner->via, arena),
+                            cmt_growth_describe_rate(&leak->growth, arena), memories[owner->memory],
+                            failed ? "" : outlook(&leak->growth, place, tense(snapshot), arena));
+}
+
+const char *cmt_creep_describe(const struct cmt_snapshot *snapshot, const struct cmt_creep *creep,
+                               struct cmt_arena *arena)
+{
+    const char *place = gpu_name(snapshot, creep->device, arena);
+
+    return cmt_arena_printf(arena, "%s's %s gains %s%s", place,
+                            creep->kind == CMT_CREEP_CACHE ? "idle cache" : "untracked overhead",
+                            cmt_growth_describe_rate(&creep->growth, arena),
+                            outlook(&creep->growth, place, tense(snapshot), arena));
+}
