@@ -60,7 +60,6 @@ struct cmt_leaks {
     size_t note_count;
 };
 
-/* Of the analysis it needs only `snapshot`, `sites`, `owners` and `ledgers`. */
 int cmt_leaks_find(const struct cmt_analysis *analysis, struct cmt_arena *arena,
                    struct cmt_leaks *leaks);
 

@@ -68,17 +68,14 @@ static bool has_key(const struct cmt_leak_warning *warnings, size_t count, uint6
 int cmt_leak_warnings(const struct cmt_snapshot *snapshot, struct cmt_arena *arena,
                       struct cmt_leak_warning **warnings, size_t *count)
 {
-    struct cmt_analysis analysis = {.snapshot = snapshot};
+    struct cmt_analysis analysis;
     struct cmt_leaks leaks;
 
     *warnings = NULL;
     *count = 0;
     if (snapshot->moment.time_ns < patience_ns(&snapshot->moment) || !may_be_rising(snapshot))
         return 0;
-    if (cmt_sites_find(snapshot, arena, &analysis.sites) ||
-        cmt_owners_find(&analysis.sites, CMT_MEASURE_LIVE, arena, &analysis.owners) ||
-        cmt_ledgers_find(snapshot, arena, &analysis.ledgers) ||
-        cmt_leaks_find(&analysis, arena, &leaks))
+    if (cmt_analysis_run(snapshot, arena, &analysis) || cmt_leaks_find(&analysis, arena, &leaks))
         return -ENOMEM;
     for (size_t i = 0; i < leaks.count; i++) {
         const struct cmt_leak *leak = &leaks.items[i];
