@@ -1,0 +1,132 @@
+#include "tools/symbols/inlined.h"
+
+#include <errno.h>
+
+#include "lib/snapshot/limits.h"
+
+/* The frames that one frame's inlined callers were given, innermost first. */
+struct callers {
+    uint32_t first;
+    uint32_t count;
+};
+
+static struct cmt_frame placed(struct cmt_frame frame, const struct cmt_place *place,
+                               bool outermost)
+{
+    if (place->function || !outermost)
+        frame.function = place->function;
+    if (place->file) {
+        frame.file = place->file;
+        frame.line = place->line;
+    }
+    return frame;
+}
+
+static int add_frames(struct cmt_snapshot *snapshot, const struct cmt_places *places,
+                      struct callers *callers)
+{
+    size_t count = snapshot->frame_count;
+
+    for (size_t i = 0; i < snapshot->frame_count; i++)
+        if (places[i].count > 1 && count + places[i].count <= CMT_MAX_FRAMES) {
+            callers[i] = (struct callers){(uint32_t)count, (uint32_t)places[i].count - 1};
+            count += callers[i].count;
+        }
+
+    struct cmt_frame *frames = count == snapshot->frame_count
+                                   ? snapshot->frames
+                                   : CMT_ARENA_NEW(&snapshot->arena, struct cmt_frame, count);
+
+    if (!frames)
+        return -ENOMEM;
+    for (size_t i = 0; i < snapshot->frame_count; i++) {
+        struct cmt_frame frame = snapshot->frames[i];
+
+        frames[i] = places[i].count ? placed(frame, places[i].items, places[i].count == 1) : frame;
+        for (size_t j = 1; j <= callers[i].count; j++)
+            frames[callers[i].first + j - 1] =
+                placed(frame, &places[i].items[j], j == callers[i].count);
+    }
+    snapshot->frames = frames;
+    snapshot->frame_count = count;
+    return 0;
+}
+
+static void renumber(struct cmt_snapshot *snapshot, const uint32_t *numbers)
+{
+    snapshot->failure.stack = numbers[snapshot->failure.stack];
+    for (size_t i = 0; i < snapshot->context_count; i++)
+        snapshot->contexts[i].stack = numbers[snapshot->contexts[i].stack];
+    for (size_t i = 0; i < snapshot->account_count; i++)
+        snapshot->accounts[i].stack = numbers[snapshot->accounts[i].stack];
+    for (size_t i = 0; i < snapshot->region_count; i++)
+        snapshot->regions[i].stack = numbers[snapshot->regions[i].stack];
+    for (size_t i = 0; i < snapshot->launch_count; i++)
+        snapshot->launches[i].stack = numbers[snapshot->launches[i].stack];
+    for (size_t i = 0; i < snapshot->invalid_free_count; i++) {
+        struct cmt_invalid_free *call = &snapshot->invalid_frees[i];
+
+        call->stack = numbers[call->stack];
+        call->allocation_stack = numbers[call->allocation_stack];
+        call->earlier_free_stack = numbers[call->earlier_free_stack];
+    }
+}
+
+/* How many nodes the tree would have, or 0 if it would break a limit. `depths` is scratch space. */
+static size_t count_stacks(const struct cmt_snapshot *snapshot, const struct callers *callers,
+                           uint32_t *depths)
+{
+    size_t count = 1;
+
+    for (size_t i = 1; i < snapshot->stack_count; i++) {
+        uint32_t added = 1 + callers[snapshot->stacks[i].frame].count;
+
+        depths[i] = depths[snapshot->stacks[i].caller] + added;
+        count += added;
+        if (depths[i] > CMT_MAX_STACK_DEPTH || count > CMT_MAX_STACKS)
+            return 0;
+    }
+    return count;
+}
+
+static int add_stacks(struct cmt_snapshot *snapshot, const struct callers *callers,
+                      uint32_t *numbers)
+{
+    size_t count = count_stacks(snapshot, callers, numbers);
+
+    if (count <= snapshot->stack_count)
+        return 0;
+
+    struct cmt_stack *stacks = CMT_ARENA_NEW(&snapshot->arena, struct cmt_stack, count);
+    uint32_t next = 1;
+
+    if (!stacks)
+        return -ENOMEM;
+    stacks[0] = snapshot->stacks[0];
+    for (size_t i = 1; i < snapshot->stack_count; i++) {
+        const struct cmt_stack *old = &snapshot->stacks[i];
+        uint32_t caller = numbers[old->caller];
+
+        for (uint32_t j = callers[old->frame].count; j--; caller = next++)
+            stacks[next] = (struct cmt_stack){caller, callers[old->frame].first + j};
+        stacks[next] = (struct cmt_stack){caller, old->frame};
+        numbers[i] = next++;
+    }
+    renumber(snapshot, numbers);
+    snapshot->stacks = stacks;
+    snapshot->stack_count = count;
+    return 0;
+}
+
+int cmt_inlined_expand(struct cmt_snapshot *snapshot, const struct cmt_places *places)
+{
+    struct cmt_arena scratch = {0};
+    struct callers *callers = CMT_ARENA_NEW(&scratch, struct callers, snapshot->frame_count);
+    uint32_t *numbers = CMT_ARENA_NEW(&scratch, uint32_t, snapshot->stack_count);
+    int result = scratch.failed ? -ENOMEM : add_frames(snapshot, places, callers);
+
+    if (!result)
+        result = add_stacks(snapshot, callers, numbers);
+    cmt_arena_release(&scratch);
+    return result;
+}

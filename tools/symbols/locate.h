@@ -1,0 +1,32 @@
+/* Finding a module's binary and its debug file. Only regular files are opened. */
+#ifndef CMT_SYMBOLS_LOCATE_H
+#define CMT_SYMBOLS_LOCATE_H
+
+#include <libelf.h>
+
+#include "tools/symbols/symbols.h"
+
+/* Every Elf that these return has the wanted build ID, and is ended by the caller. */
+struct cmt_search {
+    const struct cmt_symbol_options *options;
+    struct cmt_arena *arena;
+    const char *path;     /* where the file was when it was used */
+    const char *build_id; /* in hex */
+    bool saw_other_build; /* a file of that name had another build ID */
+    const char *found;    /* the path of the latest result */
+};
+
+/* With an empty build ID, only a file at `path` that has none either. */
+Elf *cmt_locate_binary(struct cmt_search *search);
+
+/* `binary` may be NULL. */
+Elf *cmt_locate_debug_file(struct cmt_search *search, Elf *binary);
+
+/* The first section of that name with contents, or NULL. */
+Elf_Scn *cmt_locate_section(Elf *elf, const char *name);
+
+bool cmt_locate_has_dwarf(Elf *elf);
+
+const char *cmt_locate_hex(const void *bytes, size_t size, struct cmt_arena *arena);
+
+#endif

@@ -1,0 +1,218 @@
+#include "tools/symbols/symbols.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
+
+#include "lib/analysis/frames.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "tools/io/diagnostic.h"
+#include "tools/symbols/debuginfod.h"
+#include "tools/symbols/inlined.h"
+
+enum {
+    MOST_NOTES = 6
+};
+
+struct answer {
+    uint64_t offset;
+    struct cmt_places places;
+    UT_hash_handle hh;
+};
+
+struct module {
+    const char *key;           /* its build ID, or else its path */
+    struct cmt_binary *binary; /* NULL if it was not found */
+    struct answer *answers;
+    UT_hash_handle hh;
+};
+
+struct cmt_symbols {
+    struct cmt_symbol_options options;
+    struct cmt_arena *arena;
+    struct module *modules;
+    const char *notes[MOST_NOTES];
+    size_t note_count;
+};
+
+static __attribute__((format(printf, 2, 3))) void add_note(struct cmt_symbols *symbols,
+                                                           const char *format, ...)
+{
+    va_list values;
+
+    va_start(values, format);
+    if (symbols->note_count < MOST_NOTES)
+        symbols->notes[symbols->note_count++] = cmt_arena_vprintf(symbols->arena, format, values);
+    va_end(values);
+}
+
+struct cmt_symbols *cmt_symbols_open(const struct cmt_symbol_options *options,
+                                     struct cmt_arena *arena)
+{
+    struct cmt_symbols *symbols = CMT_ARENA_NEW(arena, struct cmt_symbols, 1);
+    const char *obstacle = options->debuginfod ? cmt_debuginfod_obstacle() : NULL;
+
+    if (!symbols)
+        return NULL;
+    *symbols = (struct cmt_symbols){.options = *options, .arena = arena};
+    if (obstacle)
+        add_note(symbols, "--debuginfod fetched nothing: %s", obstacle);
+    return symbols;
+}
+
+/* With no build ID, only a file that was there before the process started is surely the same. */
+static bool is_unchanged(const struct cmt_process *process, const char *path)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    struct stat status;
+
+    gethostname(host, sizeof(host) - 1);
+    return strcmp(host, process->host) == 0 && stat(path, &status) == 0 &&
+           (uint64_t)status.st_ctim.tv_sec * CMT_SECOND_NS + (uint64_t)status.st_ctim.tv_nsec <
+               process->started_unix_ns;
+}
+
+static struct cmt_binary *open_binary(struct cmt_symbols *symbols,
+                                      const struct cmt_snapshot *snapshot, uint32_t frame)
+{
+    const struct cmt_module *module = &snapshot->modules[snapshot->frames[frame].module];
+    struct cmt_search search = {&symbols->options, symbols->arena, module->path, module->build_id,
+                                .found = ""};
+    bool can_tell = module->build_id[0] || is_unchanged(&snapshot->process, module->path);
+    struct cmt_binary *binary = can_tell ? cmt_binary_open(&search) : NULL;
+
+    if (binary || cmt_frame_role(snapshot, frame) != CMT_ROLE_USER)
+        return binary;
+    if (!module->build_id[0])
+        add_note(symbols,
+                 "no source lines for %s: it has no build ID, and may have changed; link it with "
+                 "-Wl,--build-id",
+                 module->path);
+    else
+        add_note(symbols,
+                 "no source lines for %s: %s; --binaries DIR says where the one that ran is",
+                 module->path,
+                 search.saw_other_build ? "the file here has another build ID"
+                                        : "it is not on this machine");
+    return NULL;
+}
+
+static struct module *find_module(struct cmt_symbols *symbols, const struct cmt_snapshot *snapshot,
+                                  uint32_t frame)
+{
+    const struct cmt_module *loaded = &snapshot->modules[snapshot->frames[frame].module];
+    const char *key = loaded->build_id[0] ? loaded->build_id : loaded->path;
+    struct module *module;
+
+    HASH_FIND_STR(symbols->modules, key, module);
+    if (module || !(module = CMT_ARENA_NEW(symbols->arena, struct module, 1)))
+        return module;
+    module->key = cmt_arena_string(symbols->arena, key);
+    HASH_ADD_KEYPTR(hh, symbols->modules, module->key, strlen(module->key), module);
+    if (!module->hh.tbl) {
+        symbols->arena->failed = true;
+        return NULL;
+    }
+    cmt_progress("reading source lines from %s", cmt_text_basename(loaded->path));
+    module->binary = open_binary(symbols, snapshot, frame);
+    return module;
+}
+
+static struct cmt_places look_up(struct cmt_symbols *symbols, struct module *module,
+                                 uint64_t offset)
+{
+    struct cmt_place places[CMT_MAX_INLINED];
+    struct answer *answer;
+
+    HASH_FIND(hh, module->answers, &offset, sizeof(offset), answer);
+    if (answer)
+        return answer->places;
+
+    size_t count = cmt_binary_places(module->binary, offset, places);
+    const struct cmt_place *kept = cmt_arena_copy(symbols->arena, places, count * sizeof(*places));
+
+    answer = CMT_ARENA_NEW(symbols->arena, struct answer, 1);
+    if (!answer || !kept)
+        return (struct cmt_places){0};
+    *answer = (struct answer){.offset = offset, .places = {kept, count}};
+    HASH_ADD(hh, module->answers, offset, sizeof(offset), answer);
+    return answer->places;
+}
+
+static bool is_in_module(const struct cmt_frame *frame)
+{
+    return frame->language == CMT_LANGUAGE_NATIVE && frame->module != CMT_NONE;
+}
+
+/* Returns whether any is to be read. A framework's are huge, and their frames are folded anyway. */
+static bool choose_modules(struct cmt_symbols *symbols, const struct cmt_snapshot *snapshot,
+                           struct module **chosen)
+{
+    bool any = false;
+
+    for (uint32_t i = 0; i < snapshot->frame_count; i++) {
+        const struct cmt_frame *frame = &snapshot->frames[i];
+
+        if (!is_in_module(frame) || chosen[frame->module])
+            continue;
+        if (symbols->options.scope == CMT_SYMBOLS_ALL ||
+            cmt_frame_role(snapshot, i) <= CMT_ROLE_PACKAGE)
+            chosen[frame->module] = find_module(symbols, snapshot, i);
+        any |= chosen[frame->module] && chosen[frame->module]->binary;
+    }
+    return any;
+}
+
+static int resolve(struct cmt_symbols *symbols, struct cmt_snapshot *snapshot,
+                   struct cmt_arena *scratch)
+{
+    struct module **chosen = CMT_ARENA_NEW(scratch, struct module *, snapshot->module_count);
+
+    if (!chosen || !choose_modules(symbols, snapshot, chosen))
+        return chosen ? 0 : -ENOMEM;
+
+    struct cmt_places *places = CMT_ARENA_NEW(scratch, struct cmt_places, snapshot->frame_count);
+
+    if (!places)
+        return -ENOMEM;
+    for (size_t i = 0; i < snapshot->frame_count; i++) {
+        const struct cmt_frame *frame = &snapshot->frames[i];
+        struct module *module = is_in_module(frame) ? chosen[frame->module] : NULL;
+
+        if (!module || !module->binary)
+            continue;
+        cmt_progress("reading source lines: frame %zu of %zu", i + 1, snapshot->frame_count);
+        places[i] = look_up(symbols, module, frame->offset);
+    }
+    return cmt_inlined_expand(snapshot, places);
+}
+
+int cmt_symbols_resolve(struct cmt_symbols *symbols, struct cmt_snapshot *snapshot)
+{
+    struct cmt_arena scratch = {0};
+    int result =
+        symbols->options.scope == CMT_SYMBOLS_NONE ? 0 : resolve(symbols, snapshot, &scratch);
+
+    cmt_arena_release(&scratch);
+    return symbols->arena->failed ? -ENOMEM : result;
+}
+
+const char *cmt_symbols_note(const struct cmt_symbols *symbols, size_t index)
+{
+    return index < symbols->note_count ? symbols->notes[index] : NULL;
+}
+
+void cmt_symbols_close(struct cmt_symbols *symbols)
+{
+    for (struct module *module = symbols->modules; module; module = module->hh.next) {
+        HASH_CLEAR(hh, module->answers);
+        cmt_binary_close(module->binary);
+    }
+    HASH_CLEAR(hh, symbols->modules);
+}
