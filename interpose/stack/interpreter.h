@@ -1,0 +1,57 @@
+/*
+ * The process's CPython, if it has one: finding it, and keeping it safe to read without the GIL.
+ *
+ * Two function pointers in the interpreter are wrapped, and nothing else is written: the destructor
+ * of code objects, to count their deaths, and the release of arenas. Once finalization has begun,
+ * both wait for threads that are still reading their frames.
+ *
+ * Any thread may call these, holding none of our locks. `generation` is cmt_modules_generation().
+ */
+#ifndef CMT_STACK_INTERPRETER_H
+#define CMT_STACK_INTERPRETER_H
+
+#include <stdatomic.h>
+
+#include "interpose/stack/python_layouts.h"
+
+/* Never changed or freed once it has been returned. */
+struct cmt_interpreter {
+    char version[16];
+    const struct cmt_python_layout *layout; /* NULL if its frames cannot or must not be read */
+    char *code_type;
+    uintptr_t evaluator_start; /* the extent of _PyEval_EvalFrameDefault */
+    uintptr_t evaluator_end;
+    char *(*own_thread)(void);
+    int (*is_finalizing)(void);
+};
+
+/* Without this the interpreter is only watched, and nothing in it is wrapped. */
+void cmt_interpreter_allow_reading(void);
+
+/* The one last found, if it is still loaded; or NULL. A few nanoseconds. */
+const struct cmt_interpreter *cmt_interpreter_known(uint64_t generation);
+
+/* The same, after a search if there is none and modules have been loaded since the last. */
+const struct cmt_interpreter *cmt_interpreter_find(uint64_t generation);
+
+/*
+ * Between these two, what the thread's frames refer to stays mapped. If finalization begins
+ * meanwhile, the thread state and, up to 3.10, the frames may be overwritten: check is_finalizing
+ * after reading from those and before using what was read.
+ * Returns the thread's state; or NULL, and then needs no end.
+ */
+const char *cmt_interpreter_begin_reading(const struct cmt_interpreter *interpreter);
+void cmt_interpreter_end_reading(void);
+
+#define CMT_INTERPRETER_DEATH_COUNTERS 16384
+extern atomic_uint cmt_interpreter_deaths[CMT_INTERPRETER_DEATH_COUNTERS];
+
+/* Goes up whenever a code object at this address is freed, and at some other times. */
+static inline atomic_uint *cmt_interpreter_deaths_at(const void *code)
+{
+    return &cmt_interpreter_deaths[(uintptr_t)code / 64 % CMT_INTERPRETER_DEATH_COUNTERS];
+}
+
+void cmt_interpreter_reset_in_child(void);
+
+#endif

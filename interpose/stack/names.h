@@ -1,0 +1,32 @@
+/*
+ * Names a batch of one module's frames in a single pass over a symbol table.
+ * A frame is named only by a function whose extent holds it, and keeps the first name that it gets.
+ * Whatever goes wrong leaves frames unnamed.
+ */
+#ifndef CMT_STACK_NAMES_H
+#define CMT_STACK_NAMES_H
+
+#include "interpose/host/symbols.h"
+#include "lib/snapshot/snapshot.h"
+
+#define CMT_NAMES_BUILD_ID_SIZE (2 * 32 + 1)
+#define CMT_NAMES_MAX_TABLE_BYTES (4 << 20)
+
+struct cmt_batch {
+    struct cmt_frame **frames; /* sorted by offset */
+    size_t count;
+};
+
+void cmt_names_from_memory(const struct cmt_batch *batch, const struct cmt_symbols *symbols);
+
+/*
+ * From the file's .symtab, and `with_exports` its .dynsym, if it has the module's build ID and the
+ * table is small. The file is read and not mapped, since it may shrink or its disk may fail.
+ */
+void cmt_names_from_file(const struct cmt_batch *batch, const struct cmt_module *module,
+                         bool with_exports);
+
+/* Writes the build ID, if these ELF notes hold one, into CMT_NAMES_BUILD_ID_SIZE bytes. */
+void cmt_names_build_id(const void *notes, size_t size, size_t alignment, char *hex);
+
+#endif

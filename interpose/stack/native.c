@@ -1,0 +1,201 @@
+#include "interpose/stack/native.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "interpose/host/symbols.h"
+#include "interpose/stack/cache.h"
+#include "interpose/stack/names.h"
+#include "interpose/stack/stack.h"
+#include "interpose/stack/tables.h"
+#include "lib/base/macros.h"
+#include "lib/base/text.h"
+
+/* torch::autograd::Engine::thread_init, under which the engine's own threads run. */
+#define BACKWARD_THREAD \
+    "_ZN5torch8autograd6Engine11thread_initEiRKSt10shared_ptrINS0_10ReadyQueueEEb"
+
+static struct cmt_cache frames;
+static size_t named_count;
+
+static void read_build_id(const struct cmt_loaded_module *module, char *hex)
+{
+    *hex = '\0';
+    for (size_t i = 0; i < module->header_count && !*hex; i++) {
+        const ElfW(Phdr) *header = &module->headers[i];
+
+        if (header->p_type == PT_NOTE)
+            cmt_names_build_id((const void *)(module->bias + header->p_vaddr), header->p_memsz,
+                               header->p_align, hex);
+    }
+}
+
+/* Stands in for a missing build ID: modules that agree in this name their functions alike. */
+static uint64_t hash_contents(const struct cmt_loaded_module *module, const char *build_id)
+{
+    if (*build_id)
+        return 0;
+
+    struct cmt_symbols symbols = cmt_symbols_table(module);
+    uint64_t hash =
+        cmt_cache_hash_bytes(0, module->headers, module->header_count * sizeof(*module->headers));
+
+    for (size_t i = 0; i < symbols.count; i++) {
+        const char *name = symbols.names + symbols.entries[i].st_name;
+
+        hash = cmt_cache_hash_bytes(hash, &symbols.entries[i], sizeof(symbols.entries[i]));
+        hash = cmt_cache_hash_bytes(hash, name, strlen(name));
+    }
+    return hash;
+}
+
+/* `path` holds CMT_TABLES_MAX_NAME_BYTES. */
+static void find_path(const struct cmt_loaded_module *module, char *path)
+{
+    const size_t size = CMT_TABLES_MAX_NAME_BYTES;
+    const char *name = module->path;
+    size_t length = 0;
+
+    if (!*name) {
+        ssize_t read = readlink("/proc/self/exe", path, size - 1);
+
+        path[CMT_MAX(read, 0)] = '\0';
+        return;
+    }
+    if (*name != '/' && strchr(name, '/') && getcwd(path, size - 1)) {
+        length = strlen(path);
+        path[length++] = '/';
+    }
+    snprintf(path + length, size - length, "%s", name);
+}
+
+static uint32_t add_module(const struct cmt_loaded_module *module)
+{
+    char build_id[CMT_NAMES_BUILD_ID_SIZE];
+    char *path = malloc(CMT_TABLES_MAX_NAME_BYTES);
+
+    if (!path) {
+        cmt_tables_lose(CMT_LOSS_MEMORY);
+        return CMT_NONE;
+    }
+    find_path(module, path);
+    read_build_id(module, build_id);
+
+    uint32_t index = cmt_tables_add_module(path, build_id, hash_contents(module, build_id));
+
+    free(path);
+    return index;
+}
+
+static uint32_t module_index(const struct cmt_loaded_module *module, uint64_t generation)
+{
+    /* The complement is no return address, so modules can share the cache of frames. */
+    uint64_t key = cmt_cache_hash(generation, ~module->start), index;
+
+    if (cmt_cache_get(&frames, key, &index))
+        return index;
+    index = add_module(module);
+    if (index != CMT_NONE && generation != CMT_MODULES_UNLOADING)
+        cmt_cache_put(&frames, key, index);
+    return index;
+}
+
+static uint32_t add_frame(uintptr_t address, uint64_t generation)
+{
+    struct cmt_frame frame = {
+        .language = CMT_LANGUAGE_NATIVE, .module = CMT_NONE, .offset = address};
+    struct cmt_loaded_module module;
+
+    if (!cmt_modules_find(address, &module))
+        return cmt_tables_add_frame(&frame, 0);
+    frame.offset -= module.bias;
+    frame.module = module_index(&module, generation);
+    if (frame.module == CMT_NONE)
+        return CMT_NONE;
+
+    const ElfW(Sym) *thread = cmt_symbols_find(&module, BACKWARD_THREAD);
+    bool in_backward = thread && frame.offset - thread->st_value < thread->st_size;
+
+    return cmt_tables_add_frame(&frame, in_backward ? CMT_STACK_IN_BACKWARD : 0);
+}
+
+uint32_t cmt_native_frame(uintptr_t return_address, uint64_t generation)
+{
+    uint64_t key = cmt_cache_hash(generation, return_address), frame;
+
+    if (cmt_cache_get(&frames, key, &frame))
+        return frame;
+    frame = add_frame(return_address - 1, generation);
+    if (frame != CMT_NONE && generation != CMT_MODULES_UNLOADING)
+        cmt_cache_put(&frames, key, frame);
+    return frame;
+}
+
+struct naming {
+    struct cmt_batch batch;
+    const struct cmt_module *module;
+    uint64_t contents;
+};
+
+/* Whatever has the same contents will do, wherever it is loaded now. */
+static bool name_if_same(const struct cmt_loaded_module *module, void *context)
+{
+    struct naming *naming = context;
+    char build_id[CMT_NAMES_BUILD_ID_SIZE];
+
+    read_build_id(module, build_id);
+    if (strcmp(build_id, naming->module->build_id) != 0)
+        return false;
+    if (!*build_id && !cmt_text_ends_with(naming->module->path, module->path))
+        return false;
+    if (hash_contents(module, build_id) != naming->contents)
+        return false;
+
+    struct cmt_symbols symbols = cmt_symbols_table(module);
+
+    cmt_names_from_memory(&naming->batch, &symbols);
+    return true;
+}
+
+static int compare_frames(const void *left, const void *right)
+{
+    const struct cmt_frame *a = *(struct cmt_frame *const *)left;
+    const struct cmt_frame *b = *(struct cmt_frame *const *)right;
+
+    return a->module != b->module ? CMT_COMPARE(a->module, b->module)
+                                  : CMT_COMPARE(a->offset, b->offset);
+}
+
+void cmt_native_name_frames(struct cmt_snapshot *snapshot)
+{
+    if (named_count >= snapshot->frame_count)
+        return;
+
+    struct cmt_frame **fresh = calloc(snapshot->frame_count - named_count, sizeof(void *));
+    size_t count = 0;
+
+    for (size_t i = named_count; fresh && i < snapshot->frame_count; i++)
+        if (snapshot->frames[i].module != CMT_NONE)
+            fresh[count++] = &snapshot->frames[i];
+    if (count)
+        qsort(fresh, count, sizeof(void *), compare_frames);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        uint32_t module = fresh[first]->module;
+
+        while (end < count && fresh[end]->module == module)
+            end++;
+
+        struct naming naming = {
+            .batch = {fresh + first, end - first},
+            .module = &snapshot->modules[module],
+            .contents = cmt_tables_module_contents(module),
+        };
+        bool is_loaded = cmt_modules_visit(name_if_same, &naming);
+
+        cmt_names_from_file(&naming.batch, naming.module, !is_loaded);
+    }
+    free(fresh);
+    /* Never tried again: this snapshot may still be read while the next is made. */
+    named_count = snapshot->frame_count;
+}

@@ -1,0 +1,254 @@
+#include "interpose/stack/python.h"
+
+#include "interpose/stack/cache.h"
+#include "interpose/stack/python_code.h"
+#include "lib/base/macros.h"
+#include "lib/snapshot/snapshot.h"
+
+enum {
+    OWNED_BY_GENERATOR = 1,
+    OWNED_BY_C_STACK = 3, /* and above: from 3.12, a marker where C code entered the evaluator */
+    CODE_TAG_BITS = 3,
+    CODE_UNIT_BYTES = 2,
+    /* Markers and unstarted frames are followed but not shown. */
+    MAX_FOLLOWED = 3 * CMT_PYTHON_MAX_DEPTH,
+};
+
+/* In place of a frame that Python itself would not show. */
+#define HIDDEN (CMT_NONE - 1)
+
+struct link {
+    const char *code;
+    uint64_t position;
+    const char *previous;
+};
+
+static struct cmt_cache frames;
+
+static bool is_being_torn_down(const struct cmt_interpreter *interpreter)
+{
+    /* The flag must be read after the words that it vouches for. */
+#ifdef __x86_64__
+    atomic_signal_fence(memory_order_acquire);
+#else
+    atomic_thread_fence(memory_order_acquire);
+#endif
+    return interpreter->is_finalizing();
+}
+
+static const char *innermost_frame(const struct cmt_interpreter *interpreter, const char *thread)
+{
+    const struct cmt_python_layout *layout = interpreter->layout;
+    const char *frame;
+
+    if (layout->thread_frame) {
+        frame = CMT_PYTHON_MEMBER(char *, thread, layout->thread_frame);
+    } else {
+        const char *cframe = CMT_PYTHON_MEMBER(char *, thread, layout->thread_cframe);
+
+        if (is_being_torn_down(interpreter) || !cframe)
+            return NULL;
+        frame = CMT_PYTHON_MEMBER(char *, cframe, layout->cframe_frame);
+    }
+    return is_being_torn_down(interpreter) ? NULL : frame;
+}
+
+/* `is_object` up to 3.10. Returns false if what it read cannot be trusted. */
+static inline bool read_link(const struct cmt_interpreter *interpreter,
+                             const struct cmt_python_layout *layout, const char *frame,
+                             bool is_object, struct link *link)
+{
+    uintptr_t code = CMT_PYTHON_MEMBER(uintptr_t, frame, layout->frame_code);
+
+    link->code = (const char *)(code & ~(uintptr_t)CODE_TAG_BITS);
+    link->previous = CMT_PYTHON_MEMBER(char *, frame, layout->frame_previous);
+    link->position = is_object ? (uint32_t)CMT_PYTHON_MEMBER(int, frame, layout->frame_position)
+                               : CMT_PYTHON_MEMBER(uint64_t, frame, layout->frame_position);
+    return !is_object || !is_being_torn_down(interpreter);
+}
+
+/* The count of deaths tells this code object from earlier ones at its address. */
+static inline uint64_t hash_link(const struct link *link)
+{
+    uint64_t deaths =
+        atomic_load_explicit(cmt_interpreter_deaths_at(link->code), memory_order_relaxed);
+
+    return cmt_cache_hash((uintptr_t)link->code + deaths * 0x9fb21c651e98df25, link->position);
+}
+
+static inline __attribute__((always_inline)) uint64_t
+hash_frames(const struct cmt_interpreter *interpreter, const char *frame, bool are_objects)
+{
+    const struct cmt_python_layout layout = *interpreter->layout;
+    uint64_t hash = 0;
+    struct link link;
+
+    for (unsigned left = MAX_FOLLOWED; frame && left; frame = link.previous, left--) {
+        if (!read_link(interpreter, &layout, frame, are_objects, &link))
+            return 0;
+        hash = cmt_cache_hash(hash, hash_link(&link));
+    }
+    return hash;
+}
+
+uint64_t cmt_python_identify(const struct cmt_interpreter *interpreter)
+{
+    const char *thread = cmt_interpreter_begin_reading(interpreter);
+
+    if (!thread)
+        return 0;
+
+    const char *frame = innermost_frame(interpreter, thread);
+    uint64_t hash = interpreter->layout->minor <= 10 ? hash_frames(interpreter, frame, true)
+                                                     : hash_frames(interpreter, frame, false);
+
+    cmt_interpreter_end_reading();
+    return hash;
+}
+
+static uintptr_t bytecode_of(const struct cmt_python_layout *layout, const char *frame,
+                             const char *code)
+{
+    int copy = layout->code_copies ? CMT_PYTHON_MEMBER(int, frame, layout->frame_copy_index) : 0;
+
+    if (!copy)
+        return (uintptr_t)code + layout->code_size;
+    /* An array of copies, after its length. Another thread may replace it with a longer one. */
+    for (;;) {
+        const char *copies = CMT_PYTHON_MEMBER(char *, code, layout->code_copies);
+        uintptr_t bytecode = CMT_PYTHON_MEMBER(uintptr_t, copies, (1 + copy) * sizeof(uintptr_t));
+
+        if (copies == CMT_PYTHON_MEMBER(char *, code, layout->code_copies))
+            return bytecode;
+    }
+}
+
+static uint32_t resolve(const struct cmt_interpreter *interpreter, const char *frame,
+                        const struct link *link)
+{
+    const struct cmt_python_layout *layout = interpreter->layout;
+
+    if (!link->code ||
+        CMT_PYTHON_MEMBER(char *, link->code, layout->object_size - sizeof(void *)) !=
+            interpreter->code_type)
+        return HIDDEN;
+    if (layout->minor <= 10)
+        return cmt_python_code_frame(layout, link->code,
+                                     (int64_t)(int32_t)link->position *
+                                         (layout->minor == 10 ? CODE_UNIT_BYTES : 1));
+
+    int64_t offset = (int64_t)(link->position - bytecode_of(layout, frame, link->code));
+    int64_t first = CMT_PYTHON_MEMBER(int, link->code, layout->code_first_traceable);
+
+    if (offset < first * CODE_UNIT_BYTES &&
+        CMT_PYTHON_MEMBER(char, frame, layout->frame_owner) != OWNED_BY_GENERATOR)
+        return HIDDEN;
+    return cmt_python_code_frame(layout, link->code, offset);
+}
+
+static uint32_t frame_index(const struct cmt_interpreter *interpreter, const char *frame,
+                            const struct link *link)
+{
+    uint64_t key = hash_link(link), index;
+
+    if (cmt_cache_get(&frames, key, &index))
+        return index;
+    index = resolve(interpreter, frame, link);
+    if (index != CMT_NONE && index != HIDDEN)
+        cmt_cache_put(&frames, key, index);
+    return index;
+}
+
+/* The cframe of the evaluator that runs `frame`, given that of the frame which it called. */
+static const char *cframe_of(const struct cmt_interpreter *interpreter, const char *frame,
+                             const char *callee_cframe)
+{
+    const struct cmt_python_layout *layout = interpreter->layout;
+    const char *outer = CMT_PYTHON_MEMBER(char *, callee_cframe, layout->cframe_previous);
+
+    /* The outermost is part of the thread state. */
+    if (is_being_torn_down(interpreter))
+        return NULL;
+    if (layout->minor == 10 || !outer)
+        return outer;
+    return CMT_PYTHON_MEMBER(char *, outer, layout->cframe_frame) == frame ? outer : callee_cframe;
+}
+
+static void follow(const struct cmt_interpreter *interpreter, const char *thread,
+                   struct cmt_python_trace *trace)
+{
+    const struct cmt_python_layout *layout = interpreter->layout;
+    const char *cframe =
+        layout->thread_cframe ? CMT_PYTHON_MEMBER(char *, thread, layout->thread_cframe) : NULL;
+    const char *frame = innermost_frame(interpreter, thread);
+    size_t anchored = 0;
+    struct link link;
+
+    for (unsigned followed = 0; frame && !trace->cut; frame = link.previous, followed++) {
+        if (!read_link(interpreter, layout, frame, layout->minor <= 10, &link)) {
+            trace->depth = 0;
+            return;
+        }
+        if (cframe && followed)
+            cframe = cframe_of(interpreter, frame, cframe);
+        if (layout->minor >= 12 &&
+            CMT_PYTHON_MEMBER(char, frame, layout->frame_owner) >= OWNED_BY_C_STACK) {
+            while (anchored < trace->depth)
+                trace->frames[anchored++].anchor = (uintptr_t)frame;
+            continue;
+        }
+        trace->cut = trace->depth == CMT_PYTHON_MAX_DEPTH || followed >= MAX_FOLLOWED;
+
+        uint32_t index = trace->cut ? HIDDEN : frame_index(interpreter, frame, &link);
+
+        if (index != HIDDEN)
+            trace->frames[trace->depth++] = (struct cmt_python_frame){index, (uintptr_t)cframe};
+    }
+}
+
+static bool is_in_evaluator(const struct cmt_interpreter *interpreter, uintptr_t return_address)
+{
+    return return_address > interpreter->evaluator_start &&
+           return_address <= interpreter->evaluator_end;
+}
+
+/* Up to 3.9 each Python frame has its own run of the evaluator, but nothing that points to it. */
+static void anchor_by_counting(const struct cmt_interpreter *interpreter,
+                               const struct cmt_trace *native, struct cmt_python_trace *trace)
+{
+    /* The compiler moves cold code out of a function's extent, but its frames keep their size. */
+    const uintptr_t cold_code_reach = 8 << 20;
+    size_t runs = 0, frame_size = 0, anchored = 0;
+
+    for (size_t i = 0; i + 1 < native->depth; i++) {
+        if (is_in_evaluator(interpreter, native->frames[i].return_address)) {
+            frame_size = native->frames[i + 1].stack_pointer - native->frames[i].stack_pointer;
+            runs++;
+        }
+    }
+    for (size_t i = 0; i + 1 < native->depth && anchored < trace->depth; i++) {
+        const struct cmt_trace_frame *frame = &native->frames[i];
+        bool is_cold_run = runs < trace->depth && !native->cut &&
+                           frame[1].stack_pointer - frame->stack_pointer == frame_size &&
+                           interpreter->evaluator_start - frame->return_address < cold_code_reach;
+
+        runs += is_cold_run;
+        if (is_cold_run || is_in_evaluator(interpreter, frame->return_address))
+            trace->frames[anchored++].anchor = frame->stack_pointer;
+    }
+}
+
+void cmt_python_walk(const struct cmt_interpreter *interpreter, const struct cmt_trace *native,
+                     struct cmt_python_trace *trace)
+{
+    const char *thread = cmt_interpreter_begin_reading(interpreter);
+
+    trace->depth = 0;
+    trace->cut = false;
+    if (!thread)
+        return;
+    follow(interpreter, thread, trace);
+    cmt_interpreter_end_reading();
+    if (interpreter->layout->minor <= 9)
+        anchor_by_counting(interpreter, native, trace);
+}

@@ -1,0 +1,30 @@
+/*
+ * The calling thread's own Python frames, read without the GIL.
+ * The interpreter has a layout. Once it is finalizing, every thread has no frames.
+ */
+#ifndef CMT_STACK_PYTHON_H
+#define CMT_STACK_PYTHON_H
+
+#include "interpose/stack/interpreter.h"
+#include "interpose/stack/unwind.h"
+
+#define CMT_PYTHON_MAX_DEPTH 1000
+
+/* Innermost first. */
+struct cmt_python_trace {
+    size_t depth;
+    bool cut;
+    struct cmt_python_frame {
+        uint32_t frame;   /* in the tables; CMT_NONE if there was no room */
+        uintptr_t anchor; /* an address in the native frame that evaluates it; 0 if unknown */
+    } frames[CMT_PYTHON_MAX_DEPTH];
+};
+
+/* A hash of the frames' code objects and positions, or 0 if there are none. */
+uint64_t cmt_python_identify(const struct cmt_interpreter *interpreter);
+
+/* `native` is the same thread's trace; it may be empty. */
+void cmt_python_walk(const struct cmt_interpreter *interpreter, const struct cmt_trace *native,
+                     struct cmt_python_trace *trace);
+
+#endif

@@ -1,0 +1,30 @@
+/*
+ * How to get from a frame to its caller, worked out from the module's .eh_frame for the common
+ * case: the frame's address is the stack or frame pointer plus a constant. libunwind can apply
+ * such a rule, but will not say what it is.
+ *
+ * Any thread may call this, holding none of our locks, for code that is on its own stack.
+ */
+#ifndef CMT_STACK_RULES_H
+#define CMT_STACK_RULES_H
+
+#include <stdint.h>
+
+enum cmt_rule_kind {
+    CMT_RULE_UNSURE,
+    CMT_RULE_OUTERMOST,
+    CMT_RULE_STACK_POINTER,
+    CMT_RULE_FRAME_POINTER,
+};
+
+/* The frame's address (the CFA) is the caller's stack pointer. Slots count words from there. */
+struct cmt_rule {
+    uint32_t kind : 2; /* enum cmt_rule_kind: the register that `offset` is added to */
+    uint32_t offset : 30;
+    int16_t return_slot;
+    int16_t frame_pointer_slot; /* 0 if the function leaves that register alone */
+};
+
+struct cmt_rule cmt_rules_find(uintptr_t return_address);
+
+#endif

@@ -1,0 +1,384 @@
+/*
+ * A capture first identifies its stack by a hash of the native and Python frames, and finds the
+ * number in a cache. Only a stack that is new is turned into frames, merged and added to the
+ * tables.
+ */
+#include "interpose/stack/stack.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "interpose/host/modules.h"
+#include "interpose/host/thread.h"
+#include "interpose/stack/cache.h"
+#include "interpose/stack/fast.h"
+#include "interpose/stack/native.h"
+#include "interpose/stack/python.h"
+#include "interpose/stack/tables.h"
+#include "lib/base/macros.h"
+#include "lib/snapshot/limits.h"
+
+#define MAX_DEPTH (CMT_TRACE_MAX_DEPTH + CMT_PYTHON_MAX_DEPTH)
+#define SHORTENED_DEPTH 16
+_Static_assert(MAX_DEPTH <= CMT_MAX_STACK_DEPTH, "dumps must stay readable");
+
+/* Keep apart the things that share the cache. */
+enum key_kind {
+    KEY_CALLER = 1,
+    KEY_JOIN,
+};
+
+struct thread {
+    bool busy; /* a signal handler or an allocator may call a hook from inside a capture */
+    struct cmt_bounds bounds;
+    struct cmt_fast *fast;
+    struct cmt_trace native;
+    struct cmt_python_trace python;
+    uint32_t frames[MAX_DEPTH];
+};
+
+static bool wants_python, wants_native;
+static struct cmt_cache stacks;
+static pthread_key_t thread_key;
+static bool has_thread_key;
+static CMT_THREAD_LOCAL struct thread *own_thread;
+
+static void free_thread(void *state)
+{
+    struct thread *thread = state;
+
+    own_thread = NULL;
+    cmt_fast_free(thread->fast);
+    free(thread);
+}
+
+static struct thread *new_thread(void)
+{
+    struct thread *thread = malloc(sizeof(*thread));
+
+    if (thread) {
+        thread->busy = false;
+        thread->bounds = cmt_unwind_bounds();
+        thread->fast = cmt_fast_new(&thread->bounds);
+    }
+    if (!thread || !thread->fast) {
+        free(thread);
+        cmt_tables_lose(CMT_LOSS_MEMORY);
+        return NULL;
+    }
+    if (has_thread_key)
+        pthread_setspecific(thread_key, thread);
+    own_thread = thread;
+    return thread;
+}
+
+static struct thread *enter(void)
+{
+    struct thread *thread = CMT_LIKELY(own_thread) ? own_thread : new_thread();
+
+    if (!thread || thread->busy)
+        return NULL;
+    thread->busy = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    return thread;
+}
+
+static uint32_t leave(struct thread *thread, uint32_t stack)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    thread->busy = false;
+    return stack;
+}
+
+void cmt_stack_configure(bool python, bool native)
+{
+    wants_python = python;
+    wants_native = native;
+    has_thread_key = has_thread_key || pthread_key_create(&thread_key, free_thread) == 0;
+    if (python)
+        cmt_interpreter_allow_reading();
+}
+
+void cmt_stack_load_unwinder(void)
+{
+    if (wants_native)
+        cmt_unwind_load();
+}
+
+/* Returns CMT_NONE if there was no room. May reorder `frames`. */
+static uint32_t add_stack(uint32_t *frames, size_t count)
+{
+    size_t python_count = 0;
+
+    /* Without one of its frames, a stack would put the blame on the wrong line. */
+    for (size_t i = 0; i < count; i++)
+        if (frames[i] == CMT_NONE)
+            return CMT_NONE;
+
+    uint32_t stack = cmt_tables_add_stack(CMT_STACK_EMPTY, frames, count, false);
+
+    if (stack != CMT_NONE)
+        return stack;
+    for (size_t i = 0; i < count; i++)
+        if (cmt_tables_frame(frames[i])->language == CMT_LANGUAGE_PYTHON)
+            frames[python_count++] = frames[i];
+    count = python_count ? python_count : CMT_MIN(count, SHORTENED_DEPTH);
+    return cmt_tables_add_stack(CMT_STACK_EMPTY, frames, count, true);
+}
+
+/* The index of the native frame, from `first` on, that holds `anchor`; or the trace's depth. */
+static size_t find_anchor(const struct cmt_trace *native, size_t first, uintptr_t anchor)
+{
+    for (size_t i = first; i + 1 < native->depth; i++)
+        if (anchor >= native->frames[i].stack_pointer &&
+            anchor < native->frames[i + 1].stack_pointer)
+            return i;
+    return native->depth;
+}
+
+/* Each Python frame goes just inside the native frame that evaluates it, or else outermost. */
+static size_t merge(struct thread *thread, uint64_t generation)
+{
+    const struct cmt_trace *native = &thread->native;
+    const struct cmt_python_trace *python = &thread->python;
+    size_t count = 0, next = 0;
+
+    for (size_t i = 0; i <= python->depth; i++) {
+        size_t end =
+            i < python->depth ? find_anchor(native, next, python->frames[i].anchor) : native->depth;
+
+        for (; next < end; next++)
+            if (!cmt_modules_is_tracer(native->frames[next].return_address))
+                thread->frames[count++] =
+                    cmt_native_frame(native->frames[next].return_address, generation);
+        if (i < python->depth)
+            thread->frames[count++] = python->frames[i].frame;
+    }
+    return count;
+}
+
+/* Adds the thread's native trace and its Python frames. */
+static uint32_t add_traces(struct thread *thread, const struct cmt_interpreter *interpreter,
+                           uint64_t generation)
+{
+    thread->python.depth = 0;
+    if (interpreter)
+        cmt_python_walk(interpreter, &thread->native, &thread->python);
+    if (thread->native.depth && thread->native.cut)
+        cmt_tables_lose(CMT_LOSS_NATIVE_DEPTH);
+    if (thread->python.depth && thread->python.cut)
+        cmt_tables_lose(CMT_LOSS_PYTHON_DEPTH);
+    return add_stack(thread->frames, merge(thread, generation));
+}
+
+/* A stack that found no room is tried again, since memory may have been short only for a while. */
+static uint32_t keep(uint64_t key, uint32_t stack, bool may_cache)
+{
+    if (stack == CMT_NONE)
+        return CMT_STACK_EMPTY;
+    if (may_cache)
+        cmt_cache_put(&stacks, key, stack);
+    return stack;
+}
+
+static const struct cmt_interpreter *if_readable(const struct cmt_interpreter *interpreter)
+{
+    return interpreter && interpreter->layout ? interpreter : NULL;
+}
+
+static uint64_t identify_python(const struct cmt_interpreter *interpreter)
+{
+    return interpreter ? cmt_python_identify(interpreter) : 0;
+}
+
+static __attribute__((noinline)) uint32_t add_capture(struct thread *thread, uint64_t native,
+                                                      uint64_t generation)
+{
+    /* An interpreter that was loaded late first shows itself as a new native stack. */
+    const struct cmt_interpreter *interpreter = if_readable(cmt_interpreter_find(generation));
+    uint64_t key = cmt_cache_hash(native, identify_python(interpreter));
+
+    if (!thread->native.depth && !cmt_fast_walk(thread->fast, &thread->native, generation))
+        cmt_unwind_walk(&thread->native, &thread->bounds, generation);
+    return keep(key, add_traces(thread, interpreter, generation),
+                generation != CMT_MODULES_UNLOADING);
+}
+
+/* CMT_STACK_EMPTY if the thread has no Python frames. */
+static uint32_t capture_python(const struct cmt_interpreter *interpreter)
+{
+    uint64_t key = identify_python(interpreter), stack;
+
+    if (!key)
+        return CMT_STACK_EMPTY;
+    if (CMT_LIKELY(cmt_cache_get(&stacks, key, &stack)))
+        return stack;
+
+    struct thread *thread = enter();
+
+    if (!thread)
+        return CMT_STACK_EMPTY;
+    thread->native.depth = 0;
+    return leave(thread, keep(key, add_traces(thread, interpreter, 0), true));
+}
+
+uint32_t cmt_stack_capture(void)
+{
+    uint64_t generation = cmt_modules_generation(), stack;
+
+    if (CMT_UNLIKELY(!wants_native))
+        return capture_python(if_readable(cmt_interpreter_find(generation)));
+
+    struct thread *thread = enter();
+
+    if (CMT_UNLIKELY(!thread))
+        return CMT_STACK_EMPTY;
+
+    uint64_t native = cmt_fast_identify(thread->fast, &thread->native, generation);
+
+    if (CMT_UNLIKELY(!native)) {
+        cmt_unwind_walk(&thread->native, &thread->bounds, generation);
+        native = cmt_fast_fingerprint(&thread->native, generation);
+    }
+
+    uint64_t python = identify_python(if_readable(cmt_interpreter_known(generation)));
+
+    if (CMT_UNLIKELY(!cmt_cache_get(&stacks, cmt_cache_hash(native, python), &stack)))
+        stack = add_capture(thread, native, generation);
+    return leave(thread, stack);
+}
+
+uint32_t cmt_stack_capture_light(uintptr_t return_address)
+{
+    uint32_t stack = capture_python(if_readable(cmt_interpreter_known(cmt_modules_generation())));
+
+    return stack != CMT_STACK_EMPTY ? stack : cmt_stack_of_caller(return_address);
+}
+
+uint32_t cmt_stack_of_caller(uintptr_t return_address)
+{
+    uint64_t generation = cmt_modules_generation(), stack;
+    uint64_t key = cmt_cache_hash(cmt_cache_hash(KEY_CALLER, generation), return_address);
+
+    if (CMT_LIKELY(cmt_cache_get(&stacks, key, &stack)))
+        return stack;
+    if (!wants_native || !return_address || cmt_modules_is_tracer(return_address))
+        return CMT_STACK_EMPTY;
+
+    struct thread *thread = enter();
+
+    if (!thread)
+        return CMT_STACK_EMPTY;
+    thread->frames[0] = cmt_native_frame(return_address, generation);
+    return leave(thread,
+                 keep(key, add_stack(thread->frames, 1), generation != CMT_MODULES_UNLOADING));
+}
+
+unsigned cmt_stack_traits(uint32_t stack)
+{
+    return cmt_tables_stack_traits(stack);
+}
+
+/*
+ * The seed's stack from the Python frame that called into PyTorch's autograd module. The frames in
+ * that module are at the line that made the seed, which they have left by now.
+ */
+static uint32_t caller_of_backward(uint32_t seed)
+{
+    const char *module_file = NULL;
+
+    for (; seed != CMT_STACK_EMPTY; seed = cmt_tables_stack(seed)->caller) {
+        uint32_t index = cmt_tables_stack(seed)->frame;
+        const struct cmt_frame *frame = cmt_tables_frame(index);
+
+        if (frame->language != CMT_LANGUAGE_PYTHON)
+            continue;
+        if (module_file && frame->file != module_file)
+            break;
+        if (cmt_tables_frame_traits(index) & CMT_STACK_SEEDS_BACKWARD)
+            module_file = frame->file;
+    }
+    return seed;
+}
+
+static uint32_t join(uint32_t stack, uint32_t caller, uint32_t *frames)
+{
+    size_t count = 0, caller_depth = 0;
+
+    for (uint32_t at = caller; at != CMT_STACK_EMPTY; at = cmt_tables_stack(at)->caller)
+        caller_depth++;
+    for (uint32_t at = stack; at != CMT_STACK_EMPTY; at = cmt_tables_stack(at)->caller) {
+        if (caller_depth + count == MAX_DEPTH)
+            return stack;
+        frames[count++] = cmt_tables_stack(at)->frame;
+    }
+    return cmt_tables_add_stack(caller, frames, count, false);
+}
+
+uint32_t cmt_stack_join_backward(uint32_t stack, uint32_t seed)
+{
+    uint64_t key = cmt_cache_hash(KEY_JOIN, (uint64_t)seed << 32 | stack), joined;
+
+    if (CMT_LIKELY(cmt_cache_get(&stacks, key, &joined)))
+        return joined;
+
+    struct thread *thread = enter();
+
+    if (!thread)
+        return stack;
+    joined = join(stack, caller_of_backward(seed), thread->frames);
+    return leave(thread, joined == CMT_NONE ? stack : keep(key, joined, true));
+}
+
+bool cmt_stack_python_is_finalizing(void)
+{
+    const struct cmt_interpreter *interpreter = cmt_interpreter_known(cmt_modules_generation());
+
+    return interpreter && interpreter->is_finalizing && interpreter->is_finalizing();
+}
+
+static void note_losses(struct cmt_snapshot *snapshot)
+{
+    if (cmt_tables_lost(CMT_LOSS_MEMORY))
+        cmt_snapshot_note(snapshot, "The tracer ran short of memory, so some allocations have no "
+                                    "stack, or only part of one.");
+    if (cmt_tables_lost(CMT_LOSS_FULL))
+        cmt_snapshot_note(snapshot, "There were too many distinct stacks to keep, so some "
+                                    "allocations have no stack, or only part of one.");
+    if (cmt_tables_lost(CMT_LOSS_NATIVE_DEPTH))
+        cmt_snapshot_note(snapshot, "Some stacks are cut to their innermost %d native frames.",
+                          CMT_TRACE_MAX_DEPTH);
+    if (cmt_tables_lost(CMT_LOSS_PYTHON_DEPTH))
+        cmt_snapshot_note(snapshot, "Some stacks are cut to their innermost %d Python frames.",
+                          CMT_PYTHON_MAX_DEPTH);
+}
+
+int cmt_stack_export(struct cmt_snapshot *snapshot)
+{
+    const struct cmt_interpreter *interpreter = cmt_interpreter_find(cmt_modules_generation());
+
+    cmt_tables_lend(snapshot);
+    cmt_native_name_frames(snapshot);
+    if (interpreter)
+        snapshot->process.python_version = interpreter->version;
+    if (interpreter && wants_python && !interpreter->layout)
+        cmt_snapshot_note(snapshot,
+                          "The tracer does not know this build of Python %s, so stacks have no "
+                          "Python frames.",
+                          interpreter->version);
+    note_losses(snapshot);
+    return snapshot->arena.failed ? -ENOMEM : 0;
+}
+
+void cmt_stack_before_fork(void)
+{
+    cmt_tables_lock();
+}
+
+void cmt_stack_after_fork(bool in_child)
+{
+    if (in_child)
+        cmt_interpreter_reset_in_child();
+    cmt_tables_unlock();
+}
