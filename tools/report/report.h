@@ -8,9 +8,10 @@
 #include "tools/render/terminal.h"
 
 struct cmt_report_view {
-    size_t top;                          /* owners to list; 0 for all */
-    bool peak;                           /* owners as they were at each GPU's peak */
-    bool whole_stacks;                   /* text: fold nothing, and give each owner's stack */
+    size_t top;           /* owners to list; 0 for all */
+    size_t top_elsewhere; /* text: likewise, for memory other than that which ran out */
+    bool peak;            /* owners as they were at each GPU's peak */
+    bool whole_stacks;    /* text: fold nothing, and give each owner's stack */
     const struct cmt_job_process *focus; /* text: the one to show in detail; NULL for the first */
 };
 

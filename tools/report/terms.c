@@ -1,7 +1,5 @@
 #include "tools/report/terms.h"
 
-#include "lib/snapshot/snapshot.h"
-
 const struct cmt_term *cmt_terms_invalid_free(uint32_t kind)
 {
     static const struct cmt_term terms[CMT_INVALID_FREE_KIND_COUNT] = {
@@ -27,4 +25,15 @@ const char *cmt_terms_reason(uint32_t reason)
     };
 
     return names[reason];
+}
+
+const char *cmt_terms_purpose(enum cmt_purpose purpose)
+{
+    static const char *const names[CMT_PURPOSE_COUNT] = {
+        [CMT_PURPOSE_PARAMETERS] = "parameters", [CMT_PURPOSE_ACTIVATIONS] = "activations",
+        [CMT_PURPOSE_GRADIENTS] = "gradients",   [CMT_PURPOSE_OPTIMIZER] = "optimizer",
+        [CMT_PURPOSE_CACHE] = "KV cache",        [CMT_PURPOSE_WORKSPACE] = "workspace",
+    };
+
+    return names[purpose] ? names[purpose] : "";
 }

@@ -2,7 +2,7 @@
 #ifndef CMT_REPORT_TERMS_H
 #define CMT_REPORT_TERMS_H
 
-#include <stdint.h>
+#include "lib/analysis/frames.h"
 
 struct cmt_term {
     const char *name;
@@ -11,5 +11,6 @@ struct cmt_term {
 
 const struct cmt_term *cmt_terms_invalid_free(uint32_t kind);
 const char *cmt_terms_reason(uint32_t reason);
+const char *cmt_terms_purpose(enum cmt_purpose purpose); /* "" for CMT_PURPOSE_OTHER */
 
 #endif

@@ -66,6 +66,15 @@ struct cmt_symbols *cmt_symbols_open(const struct cmt_symbol_options *options,
     return symbols;
 }
 
+/* Whose module it is, whatever templates or runtime were linked into it. */
+static enum cmt_role module_role(const struct cmt_snapshot *snapshot, uint32_t module)
+{
+    struct cmt_frame nameless = {.language = CMT_LANGUAGE_NATIVE, .module = module};
+    struct cmt_snapshot probe = {.modules = snapshot->modules, .frames = &nameless};
+
+    return cmt_frame_classify(&probe, 0).role;
+}
+
 /* With no build ID, only a file that was there before the process started is surely the same. */
 static bool is_unchanged(const struct cmt_process *process, const char *path)
 {
@@ -79,15 +88,15 @@ static bool is_unchanged(const struct cmt_process *process, const char *path)
 }
 
 static struct cmt_binary *open_binary(struct cmt_symbols *symbols,
-                                      const struct cmt_snapshot *snapshot, uint32_t frame)
+                                      const struct cmt_snapshot *snapshot, uint32_t index)
 {
-    const struct cmt_module *module = &snapshot->modules[snapshot->frames[frame].module];
+    const struct cmt_module *module = &snapshot->modules[index];
     struct cmt_search search = {&symbols->options, symbols->arena, module->path, module->build_id,
                                 .found = ""};
     bool can_tell = module->build_id[0] || is_unchanged(&snapshot->process, module->path);
     struct cmt_binary *binary = can_tell ? cmt_binary_open(&search) : NULL;
 
-    if (binary || cmt_frame_role(snapshot, frame) != CMT_ROLE_USER)
+    if (binary || module_role(snapshot, index) != CMT_ROLE_USER)
         return binary;
     if (!module->build_id[0])
         add_note(symbols,
@@ -104,9 +113,9 @@ static struct cmt_binary *open_binary(struct cmt_symbols *symbols,
 }
 
 static struct module *find_module(struct cmt_symbols *symbols, const struct cmt_snapshot *snapshot,
-                                  uint32_t frame)
+                                  uint32_t index)
 {
-    const struct cmt_module *loaded = &snapshot->modules[snapshot->frames[frame].module];
+    const struct cmt_module *loaded = &snapshot->modules[index];
     const char *key = loaded->build_id[0] ? loaded->build_id : loaded->path;
     struct module *module;
 
@@ -120,7 +129,7 @@ static struct module *find_module(struct cmt_symbols *symbols, const struct cmt_
         return NULL;
     }
     cmt_progress("reading source lines from %s", cmt_text_basename(loaded->path));
-    module->binary = open_binary(symbols, snapshot, frame);
+    module->binary = open_binary(symbols, snapshot, index);
     return module;
 }
 
@@ -150,47 +159,44 @@ static bool is_in_module(const struct cmt_frame *frame)
     return frame->language == CMT_LANGUAGE_NATIVE && frame->module != CMT_NONE;
 }
 
-/* Returns whether any is to be read. A framework's are huge, and their frames are folded anyway. */
-static bool choose_modules(struct cmt_symbols *symbols, const struct cmt_snapshot *snapshot,
-                           struct module **chosen)
+struct choice {
+    bool made;
+    struct module *module; /* NULL if it is not to be read, or cannot be */
+};
+
+/* A framework's binaries are huge, and their frames are folded anyway. */
+static struct module *choose(struct cmt_symbols *symbols, const struct cmt_snapshot *snapshot,
+                             uint32_t index, struct choice *choice)
 {
-    bool any = false;
-
-    for (uint32_t i = 0; i < snapshot->frame_count; i++) {
-        const struct cmt_frame *frame = &snapshot->frames[i];
-
-        if (!is_in_module(frame) || chosen[frame->module])
-            continue;
-        if (symbols->options.scope == CMT_SYMBOLS_ALL ||
-            cmt_frame_role(snapshot, i) <= CMT_ROLE_PACKAGE)
-            chosen[frame->module] = find_module(symbols, snapshot, i);
-        any |= chosen[frame->module] && chosen[frame->module]->binary;
-    }
-    return any;
+    if (!choice->made && (symbols->options.scope == CMT_SYMBOLS_ALL ||
+                          module_role(snapshot, index) <= CMT_ROLE_PACKAGE))
+        choice->module = find_module(symbols, snapshot, index);
+    choice->made = true;
+    return choice->module && choice->module->binary ? choice->module : NULL;
 }
 
 static int resolve(struct cmt_symbols *symbols, struct cmt_snapshot *snapshot,
                    struct cmt_arena *scratch)
 {
-    struct module **chosen = CMT_ARENA_NEW(scratch, struct module *, snapshot->module_count);
-
-    if (!chosen || !choose_modules(symbols, snapshot, chosen))
-        return chosen ? 0 : -ENOMEM;
-
+    struct choice *choices = CMT_ARENA_NEW(scratch, struct choice, snapshot->module_count);
     struct cmt_places *places = CMT_ARENA_NEW(scratch, struct cmt_places, snapshot->frame_count);
+    bool found = false;
 
-    if (!places)
+    if (scratch->failed)
         return -ENOMEM;
     for (size_t i = 0; i < snapshot->frame_count; i++) {
         const struct cmt_frame *frame = &snapshot->frames[i];
-        struct module *module = is_in_module(frame) ? chosen[frame->module] : NULL;
+        struct module *module =
+            is_in_module(frame) ? choose(symbols, snapshot, frame->module, &choices[frame->module])
+                                : NULL;
 
-        if (!module || !module->binary)
+        if (!module)
             continue;
         cmt_progress("reading source lines: frame %zu of %zu", i + 1, snapshot->frame_count);
         places[i] = look_up(symbols, module, frame->offset);
+        found = true;
     }
-    return cmt_inlined_expand(snapshot, places);
+    return found ? cmt_inlined_expand(snapshot, places) : 0;
 }
 
 int cmt_symbols_resolve(struct cmt_symbols *symbols, struct cmt_snapshot *snapshot)

@@ -1,0 +1,98 @@
+#include <string.h>
+
+#include "tools/commands/commands.h"
+#include "tools/io/diagnostic.h"
+#include "tools/io/output.h"
+#include "tools/render/json.h"
+#include "tools/report/report.h"
+
+enum {
+    DEFAULT_TOP = 10,
+    DEFAULT_TOP_ELSEWHERE = 3,
+    DEFAULT_JSON_TOP = 20,
+};
+
+static const struct cmt_option options[] = {
+    {.name = "json", .help = "Print JSON instead of text"},
+    {.name = "top",
+     .type = CMT_OPTION_COUNT,
+     .value = "N",
+     .help = "How many owners and regions to list; 0 for all (default: 10, or 20 in JSON)"},
+    {.name = "peak", .help = "List the owners as they were at each GPU's peak"},
+    {.name = "full-stacks", .help = "Fold no frames, and print a stack for each owner"},
+    {.name = "rank",
+     .type = CMT_OPTION_COUNT,
+     .value = "N",
+     .help = "Of a job, the rank whose details the text gives (default: the first to fail)"},
+    {.name = "pid", .type = CMT_OPTION_COUNT, .value = "N", .help = "The same, by process ID"},
+    {0},
+};
+
+static int choose_focus(const struct cmt_arguments *arguments, const struct cmt_job *job,
+                        struct cmt_report_view *view)
+{
+    unsigned rank = cmt_arguments_count(arguments, "rank", CMT_NONE);
+    unsigned pid = cmt_arguments_count(arguments, "pid", CMT_NONE);
+
+    for (size_t i = 0; i < job->process_count; i++) {
+        const struct cmt_process *process = &job->processes[i].analysis.snapshot->process;
+
+        view->focus = &job->processes[i];
+        if ((rank == CMT_NONE || process->rank == rank) && (pid == CMT_NONE || process->pid == pid))
+            return CMT_EXIT_OK;
+    }
+    return cmt_misuse(arguments->command, "this run has no process with %s %u",
+                      pid == CMT_NONE ? "rank" : "pid", pid == CMT_NONE ? rank : pid);
+}
+
+static int print(const struct cmt_arguments *arguments, const struct cmt_report *report)
+{
+    bool json = cmt_arguments_flag(arguments, "json");
+    struct cmt_report_view view = {
+        .top = cmt_arguments_count(arguments, "top", json ? DEFAULT_JSON_TOP : DEFAULT_TOP),
+        .top_elsewhere = cmt_arguments_count(arguments, "top", DEFAULT_TOP_ELSEWHERE),
+        .peak = cmt_arguments_flag(arguments, "peak"),
+        .whole_stacks = cmt_arguments_flag(arguments, "full-stacks"),
+    };
+
+    if (choose_focus(arguments, &report->job, &view) != CMT_EXIT_OK)
+        return CMT_EXIT_MISUSE;
+    if (json)
+        return cmt_json_print(cmt_report_json(report, &view), stdout) == 0
+                   ? CMT_EXIT_OK
+                   : cmt_complain_of_memory();
+
+    struct cmt_terminal out = cmt_terminal_open(stdout);
+
+    cmt_report_print(&out, report, &view);
+    return cmt_terminal_close(&out) == 0 ? CMT_EXIT_OK : cmt_complain_of_memory();
+}
+
+static int run(const struct cmt_arguments *arguments)
+{
+    struct cmt_load_request request = cmt_load_request(arguments);
+    struct cmt_report report;
+    int status = cmt_report_load(&request, &report);
+
+    if (status == CMT_EXIT_OK)
+        status = print(arguments, &report);
+    cmt_report_release(&report);
+    return status;
+}
+
+const struct cmt_command cmt_command_report = {
+    .name = "report",
+    .summary = "Say what failed, who holds the memory, and what to change",
+    .operands = "[PATH...]",
+    .description =
+        "Gives the verdict, each GPU's ledger, the owners and the fragmentation map. PATH "
+        "is a dump or a directory of them (default: CUMEMTRACE_DIR, or cumemtrace-dumps). "
+        "Each process counts once, by its latest failure that it did not recover from, "
+        "or else by its latest dump.",
+    .example = "cumemtrace report\n"
+               "cumemtrace report --peak --top 20 /shared/dumps",
+    .options = options,
+    .shared_options = cmt_load_options,
+    .most_operands = CMT_ANY_NUMBER,
+    .run = run,
+};

@@ -1,0 +1,208 @@
+/* The sections about calls: the one that failed, launches before a fault, and invalid frees. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "lib/analysis/order.h"
+#include "lib/base/macros.h"
+#include "lib/snapshot/codes.h"
+#include "lib/snapshot/limits.h"
+#include "tools/render/frame.h"
+#include "tools/render/table.h"
+#include "tools/render/words.h"
+#include "tools/report/sections.h"
+#include "tools/report/terms.h"
+#include "tools/symbols/demangle.h"
+
+enum {
+    LEAST_LAUNCH_ROWS = 20
+};
+
+static void print_stack(const struct cmt_sheet *sheet, uint32_t stack)
+{
+    cmt_render_stack(sheet->out, &sheet->analysis->sites, stack, 2, sheet->view->whole_stacks);
+}
+
+static const char *describe_size(const struct cmt_sheet *sheet, uint64_t bytes)
+{
+    if (bytes > INT64_MAX)
+        return cmt_arena_printf(sheet->arena, "%" PRId64 " bytes (read as signed)", (int64_t)bytes);
+    return cmt_arena_string(sheet->arena, cmt_size(bytes).text);
+}
+
+static const char *describe_request(const struct cmt_sheet *sheet,
+                                    const struct cmt_failure *failure)
+{
+    if (!failure->has_request)
+        return "";
+
+    const char *size = describe_size(sheet, failure->requested_bytes);
+    const char *driver_size = describe_size(sheet, failure->driver_requested_bytes);
+
+    if (failure->operation == CMT_OPERATION_RESERVE)
+        return cmt_arena_printf(sheet->arena, " It asked for %s of addresses.", size);
+    if (failure->kind != CMT_BLOCK_TENSOR || failure->operation != CMT_OPERATION_ALLOCATE)
+        return cmt_arena_printf(sheet->arena, " It asked for %s of %s memory.", size,
+                                cmt_words_memory(failure->memory));
+    if (!failure->reported_by_pytorch)
+        return cmt_arena_printf(sheet->arena, " PyTorch asked the driver for %s.", size);
+    if (!failure->has_driver_request || strcmp(size, driver_size) == 0)
+        return cmt_arena_printf(sheet->arena, " It was for a tensor of %s.", size);
+    return cmt_arena_printf(
+        sheet->arena, " It was for a tensor of %s, for which PyTorch asked the driver for %s.",
+        size, driver_size);
+}
+
+static const char *describe_call(const struct cmt_sheet *sheet, const struct cmt_failure *failure)
+{
+    uint32_t ordinal = failure->device == CMT_NONE
+                           ? failure->ordinal
+                           : sheet->snapshot->devices[failure->device].ordinal;
+    const char *place = ordinal == CMT_NONE || failure->memory == CMT_MEMORY_PINNED
+                            ? ""
+                            : cmt_arena_printf(sheet->arena, " on GPU %" PRId32, (int32_t)ordinal);
+
+    if (strcmp(failure->api, "PyTorch") == 0)
+        return cmt_arena_printf(sheet->arena,
+                                "PyTorch refused a request%s, and no CUDA call failed.", place);
+    return cmt_arena_printf(sheet->arena, "%s%s returned error %" PRIu32 " (%s).", failure->api,
+                            place, failure->code, cmt_code_name(failure->code));
+}
+
+void cmt_section_failure(const struct cmt_sheet *sheet)
+{
+    const struct cmt_failure *failure = &sheet->snapshot->failure;
+
+    if (!failure->number)
+        return;
+
+    const char *node =
+        cmt_sites_autograd_node(&sheet->analysis->sites, failure->stack, sheet->arena);
+    const char *repeats =
+        failure->repeat_count
+            ? cmt_arena_printf(sheet->arena, " The same had happened %s time%s before.",
+                               cmt_words_count(failure->repeat_count).text,
+                               cmt_words_plural(failure->repeat_count))
+            : "";
+
+    cmt_terminal_heading(sheet->out, "%s",
+                         sheet->failure ? "Failed call"
+                                        : "Latest failure, which it recovered from");
+    cmt_terminal_wrap(
+        sheet->out, 2, CMT_STYLE_PLAIN, "%s%s%s%s", describe_call(sheet, failure),
+        describe_request(sheet, failure),
+        node ? cmt_arena_printf(sheet->arena, " The backward pass was in %s.", node) : "", repeats);
+    if (sheet->failure || sheet->view->whole_stacks)
+        print_stack(sheet, failure->stack);
+    else
+        cmt_terminal_wrap(sheet->out, 2, CMT_STYLE_PLAIN, "At %s",
+                          cmt_sheet_site(sheet, failure->stack));
+}
+
+static bool is_same_launch(const struct cmt_sites *sites, const struct cmt_launch *a,
+                           const struct cmt_launch *b)
+{
+    return sites->origins[a->stack].site == sites->origins[b->stack].site &&
+           sites->origins[a->stack].via == sites->origins[b->stack].via && a->graph == b->graph &&
+           a->device == b->device && cmt_order_strings(a->kernel, b->kernel) == 0;
+}
+
+/* How many launches are like this one, or 0 if a later one is. */
+static size_t count_alike(const struct cmt_sheet *sheet, size_t index)
+{
+    const struct cmt_launch *launches = sheet->snapshot->launches;
+    size_t count = 0;
+
+    for (size_t i = 0; i < sheet->snapshot->launch_count; i++)
+        if (is_same_launch(&sheet->analysis->sites, &launches[i], &launches[index])) {
+            if (i > index)
+                return 0;
+            count++;
+        }
+    return count;
+}
+
+static void add_launch(const struct cmt_sheet *sheet, struct cmt_table *table,
+                       const struct cmt_launch *launch, size_t count)
+{
+    const struct cmt_snapshot *snapshot = sheet->snapshot;
+    const char *kernel = cmt_demangle_brief(sheet->arena, launch->kernel);
+
+    cmt_table_cell(table, CMT_STYLE_PLAIN, "%zu", count);
+    if (snapshot->device_count > 1 && launch->device != CMT_NONE)
+        cmt_table_cell(table, CMT_STYLE_PLAIN, "%" PRIu32,
+                       snapshot->devices[launch->device].ordinal);
+    else
+        cmt_table_skip(table, 1);
+    cmt_table_cell(table, CMT_STYLE_PLAIN, "%s", cmt_sheet_site(sheet, launch->stack));
+    cmt_table_cell(table, CMT_STYLE_PLAIN, "%s",
+                   launch->graph ? "(a graph)"
+                   : kernel      ? kernel
+                                 : "");
+}
+
+void cmt_section_launches(const struct cmt_sheet *sheet)
+{
+    static const struct cmt_column columns[] = {
+        {"times", .right = true},
+        {"GPU", .right = true},
+        {"launched at", .shrinks = true, .cut = CMT_CUT_END},
+        {"kernel", .shrinks = true, .cut = CMT_CUT_MIDDLE},
+    };
+    const struct cmt_snapshot *snapshot = sheet->snapshot;
+    struct cmt_table table = cmt_table_start(sheet->out, columns, CMT_COUNT(columns));
+    size_t top = sheet->view->top ? CMT_MAX(sheet->view->top, LEAST_LAUNCH_ROWS) : 0;
+    size_t row_count = 0;
+
+    if (!sheet->failure || !cmt_code_is_sticky(sheet->failure->code) || !snapshot->launch_count)
+        return;
+    cmt_terminal_heading(sheet->out, "Suspects: %s%zu launch%s since the last good synchronisation",
+                         snapshot->launch_count == CMT_MAX_LAUNCHES ? "the last " : "",
+                         snapshot->launch_count, snapshot->launch_count == 1 ? "" : "es");
+    cmt_terminal_wrap(sheet->out, 2, CMT_STYLE_PLAIN,
+                      "Kernels run after their launch returns, so the call above only met the "
+                      "fault. The latest launch comes first.");
+    for (size_t i = snapshot->launch_count; i--;) {
+        size_t count = count_alike(sheet, i);
+
+        if (count && (++row_count <= top || !top))
+            add_launch(sheet, &table, &snapshot->launches[i], count);
+    }
+    cmt_table_print(&table);
+    cmt_sheet_rest(sheet, row_count - cmt_sheet_limit(row_count, top), "earlier row");
+}
+
+static void print_earlier_call(const struct cmt_sheet *sheet, const char *label, uint32_t stack)
+{
+    if (stack == CMT_STACK_EMPTY)
+        return;
+    cmt_terminal_line(sheet->out, CMT_STYLE_PLAIN, "  %s", label);
+    print_stack(sheet, stack);
+}
+
+void cmt_section_invalid_frees(const struct cmt_sheet *sheet)
+{
+    const struct cmt_snapshot *snapshot = sheet->snapshot;
+    uint64_t total_count = sheet->process->fate.invalid_free_count;
+    size_t shown = cmt_sheet_limit(snapshot->invalid_free_count, sheet->view->top);
+
+    if (total_count || shown)
+        cmt_terminal_heading(sheet->out, "Invalid frees: %s", cmt_words_count(total_count).text);
+    for (size_t i = 0; i < shown; i++) {
+        const struct cmt_invalid_free *call = &snapshot->invalid_frees[i];
+
+        if (i)
+            cmt_terminal_end_line(sheet->out);
+        cmt_terminal_wrap(
+            sheet->out, 2, CMT_STYLE_WARNING, "%s(0x%" PRIx64 ")%s%s: %s", call->api, call->address,
+            call->code ? cmt_arena_printf(sheet->arena, " returned error %" PRIu32, call->code)
+                       : "",
+            call->count > 1
+                ? cmt_arena_printf(sheet->arena, ", %s times", cmt_words_count(call->count).text)
+                : "",
+            cmt_terms_invalid_free(call->kind)->meaning);
+        print_stack(sheet, call->stack);
+        print_earlier_call(sheet, "It was freed before at", call->earlier_free_stack);
+        print_earlier_call(sheet, "It was allocated at", call->allocation_stack);
+    }
+    cmt_sheet_rest(sheet, snapshot->invalid_free_count - shown, "kind");
+}

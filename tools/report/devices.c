@@ -1,0 +1,275 @@
+/* The sections about whole GPUs: their ledgers, who else is on them, and our contexts. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "lib/base/macros.h"
+#include "tools/render/table.h"
+#include "tools/render/words.h"
+#include "tools/report/sections.h"
+
+enum row {
+    ROW_IN_USE,
+    ROW_CACHED,
+    ROW_OVERHEAD,
+    ROW_OTHERS,
+    ROW_DRIVER,
+    ROW_UNEXPLAINED,
+    ROW_FREE,
+    ROW_COUNT
+};
+
+enum {
+    LABEL_COLUMNS = 17,
+    GPU_COLUMNS = 11,
+    MOST_GPUS_ABREAST = 8,
+    BAR_COLUMNS = 20,
+    WIDTH_FOR_MEANINGS = 80,
+    WIDTH_FOR_FULL_BARS = 92,
+};
+
+static const struct {
+    const char *label;
+    const char *meaning;
+} rows[ROW_COUNT] = {
+    [ROW_IN_USE] = {"in use", "live; peak "},
+    [ROW_CACHED] = {"cached", "ours but idle: holes and pools"},
+    [ROW_OVERHEAD] = {"overhead", "ours: context, code, rounding"},
+    [ROW_OTHERS] = {"other processes", "those that NVML lists"},
+    [ROW_DRIVER] = {"driver", "reserved by the driver"},
+    [ROW_UNEXPLAINED] = {"unexplained", "used by nobody we can see"},
+    [ROW_FREE] = {"free", ""},
+};
+
+/* CMT_UNKNOWN also for a remainder below 0, which has no share to draw. */
+static uint64_t row_bytes(const struct cmt_ledger *ledger, enum row row)
+{
+    bool has_remainder = ledger->has_unexplained && ledger->unexplained_bytes >= 0;
+    const uint64_t bytes[ROW_COUNT] = {
+        ledger->in_use_bytes,
+        ledger->cached_bytes,
+        ledger->overhead_bytes,
+        ledger->other_processes_bytes,
+        ledger->driver_reserved_bytes,
+        has_remainder ? (uint64_t)ledger->unexplained_bytes : CMT_UNKNOWN,
+        ledger->free_bytes,
+    };
+
+    return bytes[row];
+}
+
+static struct cmt_quantity row_size(const struct cmt_ledger *ledger, enum row row)
+{
+    if (row == ROW_UNEXPLAINED && ledger->has_unexplained)
+        return cmt_signed_size(ledger->unexplained_bytes);
+    return cmt_words_size(row_bytes(ledger, row));
+}
+
+static const char *row_meaning(const struct cmt_sheet *sheet, enum row row)
+{
+    const struct cmt_ledger *ledger = sheet->analysis->ledgers;
+
+    if (row == ROW_IN_USE)
+        return cmt_arena_printf(sheet->arena, "%s%s", rows[row].meaning,
+                                cmt_size(sheet->snapshot->devices[0].peak_bytes).text);
+    if (row == ROW_UNEXPLAINED && ledger->has_unexplained && ledger->unexplained_bytes < 0)
+        return "the other rows overlap";
+    if (row_bytes(ledger, row) == CMT_UNKNOWN)
+        return "not known";
+    if (row == ROW_UNEXPLAINED &&
+        (ledger->overhead_bytes == CMT_UNKNOWN || ledger->other_processes_bytes == CMT_UNKNOWN))
+        return "includes the rows not known";
+    return row_bytes(ledger, row) ? rows[row].meaning : "";
+}
+
+static void print_one_ledger(const struct cmt_sheet *sheet)
+{
+    static const struct cmt_column columns[] = {{0}, {.right = true}, {.right = true}, {0}, {0}};
+    static const char bar[BAR_COLUMNS + 1] = "####################";
+    const struct cmt_device *device = sheet->snapshot->devices;
+    const struct cmt_ledger *ledger = sheet->analysis->ledgers;
+    struct cmt_table table = cmt_table_start(sheet->out, columns, CMT_COUNT(columns));
+    uint64_t total = ledger->total_bytes;
+    uint64_t bar_columns = sheet->out->width >= WIDTH_FOR_FULL_BARS ? BAR_COLUMNS : BAR_COLUMNS / 2;
+
+    cmt_terminal_heading(sheet->out, "GPU %" PRIu32 ": %s%s%s", device->ordinal, device->name,
+                         device->name[0] ? ", " : "",
+                         total == CMT_UNKNOWN ? "size not known" : cmt_size(total).text);
+    for (enum row row = 0; row < ROW_COUNT; row++) {
+        uint64_t bytes = row_bytes(ledger, row);
+        bool drawn = total && total != CMT_UNKNOWN && bytes != CMT_UNKNOWN &&
+                     sheet->out->width >= 2 * LABEL_COLUMNS + GPU_COLUMNS;
+
+        cmt_table_cell(&table, CMT_STYLE_PLAIN, "%s", rows[row].label);
+        cmt_table_cell(&table, CMT_STYLE_PLAIN, "%s", row_size(ledger, row).text);
+        cmt_table_cell(&table, CMT_STYLE_PLAIN, "%s",
+                       bytes ? cmt_words_share(bytes, total).text : "");
+        cmt_table_cell(&table, row == ROW_FREE ? CMT_STYLE_GOOD : CMT_STYLE_SERIES, "%.*s",
+                       drawn ? (int)((CMT_MIN(bytes, total) * bar_columns + total / 2) / total) : 0,
+                       bar);
+        cmt_table_cell(&table, CMT_STYLE_FAINT, "%s",
+                       sheet->out->width >= WIDTH_FOR_MEANINGS ? row_meaning(sheet, row) : "");
+    }
+    cmt_table_print(&table);
+}
+
+static void print_ledgers_abreast(const struct cmt_sheet *sheet, size_t first, size_t count)
+{
+    struct cmt_column columns[1 + MOST_GPUS_ABREAST] = {{.heading = ""}};
+    struct cmt_table table = cmt_table_start(sheet->out, columns, 1 + count);
+    const struct cmt_ledger *ledgers = &sheet->analysis->ledgers[first];
+    const struct cmt_device *devices = &sheet->snapshot->devices[first];
+    size_t failed = sheet->failure ? sheet->failure->device : CMT_NONE;
+
+    for (size_t i = 0; i < count; i++)
+        columns[1 + i] = (struct cmt_column){
+            cmt_arena_printf(sheet->arena, "%sGPU %" PRIu32, first + i == failed ? "*" : "",
+                             devices[i].ordinal),
+            .right = true,
+        };
+    for (enum row row = 0; row < ROW_COUNT; row++) {
+        cmt_table_cell(&table, CMT_STYLE_PLAIN, "%s", rows[row].label);
+        for (size_t i = 0; i < count; i++)
+            cmt_table_cell(&table, first + i == failed ? CMT_STYLE_STRONG : CMT_STYLE_PLAIN, "%s",
+                           row_size(&ledgers[i], row).text);
+    }
+    cmt_table_cell(&table, CMT_STYLE_PLAIN, "total");
+    for (size_t i = 0; i < count; i++)
+        cmt_table_cell(&table, CMT_STYLE_PLAIN, "%s", cmt_words_size(ledgers[i].total_bytes).text);
+    cmt_table_cell(&table, CMT_STYLE_FAINT, "peak in use");
+    for (size_t i = 0; i < count; i++)
+        cmt_table_cell(&table, CMT_STYLE_FAINT, "%s", cmt_size(devices[i].peak_bytes).text);
+    cmt_table_print(&table);
+}
+
+void cmt_section_ledgers(const struct cmt_sheet *sheet)
+{
+    const struct cmt_snapshot *snapshot = sheet->snapshot;
+    size_t count = snapshot->device_count;
+    size_t abreast = CMT_MIN((sheet->out->width - LABEL_COLUMNS) / GPU_COLUMNS, MOST_GPUS_ABREAST);
+
+    if (count == 1)
+        print_one_ledger(sheet);
+    if (count <= 1)
+        return;
+
+    const char *name = snapshot->devices[0].name;
+
+    for (size_t i = 1; i < count; i++)
+        name = strcmp(name, snapshot->devices[i].name) == 0 ? name : "";
+    cmt_terminal_heading(
+        sheet->out, "%zu GPUs%s%s%s", count, name[0] ? ": " : "", name,
+        sheet->failure && sheet->failure->device != CMT_NONE ? " (* is where it failed)" : "");
+    for (size_t first = 0; first < count; first += abreast) {
+        if (first)
+            cmt_terminal_end_line(sheet->out);
+        print_ledgers_abreast(sheet, first, CMT_MIN(abreast, count - first));
+    }
+}
+
+static void print_listed(const struct cmt_sheet *sheet)
+{
+    static const struct cmt_column columns[] = {
+        {"GPU", .right = true},
+        {"pid", .right = true},
+        {"holds", .right = true},
+        {"name", .shrinks = true, .cut = CMT_CUT_END},
+    };
+    struct cmt_table table = cmt_table_start(sheet->out, columns, CMT_COUNT(columns));
+    size_t left_out = 0;
+
+    for (size_t i = 0; i < sheet->snapshot->device_count; i++) {
+        const struct cmt_ledger *ledger = &sheet->analysis->ledgers[i];
+        size_t shown = cmt_sheet_limit(ledger->neighbour_count, sheet->view->top);
+
+        for (size_t j = 0; j < shown; j++) {
+            const struct cmt_neighbour *neighbour = &ledger->neighbours[j];
+
+            cmt_table_cell(&table, CMT_STYLE_PLAIN, "%" PRIu32,
+                           sheet->snapshot->devices[i].ordinal);
+            cmt_table_cell(&table, CMT_STYLE_PLAIN, "%" PRIu32, neighbour->pid);
+            cmt_table_cell(&table, CMT_STYLE_PLAIN, "%s", cmt_words_size(neighbour->bytes).text);
+            cmt_table_cell(&table, CMT_STYLE_PLAIN, "%s", neighbour->name ? neighbour->name : "");
+        }
+        left_out += ledger->neighbour_count - shown;
+    }
+    if (table.cell_count)
+        cmt_terminal_heading(sheet->out, "Other processes, as NVML lists them");
+    cmt_table_print(&table);
+    cmt_sheet_rest(sheet, left_out, "row");
+}
+
+static void print_openers(const struct cmt_sheet *sheet)
+{
+    static const struct cmt_column columns[] = {
+        {"pid", .right = true},
+        {"parent", .right = true},
+        {"name", .shrinks = true, .cut = CMT_CUT_END},
+        {"has open", .shrinks = true, .cut = CMT_CUT_END},
+    };
+    const struct cmt_opener *openers = sheet->snapshot->openers;
+    struct cmt_table table = cmt_table_start(sheet->out, columns, CMT_COUNT(columns));
+    size_t row_count = 0;
+
+    for (size_t start = 0, end = 0; start < sheet->snapshot->opener_count; start = end) {
+        const char *paths = "";
+
+        for (; end < sheet->snapshot->opener_count && openers[end].pid == openers[start].pid; end++)
+            if (strlen(paths) < sheet->out->width)
+                paths = cmt_arena_printf(sheet->arena, "%s%s%s", paths, paths[0] ? " " : "",
+                                         openers[end].path);
+        if (++row_count > sheet->view->top && sheet->view->top)
+            continue;
+        cmt_table_cell(&table, CMT_STYLE_PLAIN, "%" PRIu32, openers[start].pid);
+        cmt_table_cell(&table, CMT_STYLE_PLAIN, "%" PRIu32, openers[start].parent_pid);
+        cmt_table_cell(&table, CMT_STYLE_PLAIN, "%s", openers[start].name);
+        cmt_table_cell(&table, CMT_STYLE_PLAIN, "%s", paths);
+    }
+    if (row_count)
+        cmt_terminal_heading(sheet->out, "Other processes with a GPU's device file open");
+    cmt_table_print(&table);
+    cmt_sheet_rest(sheet, row_count - cmt_sheet_limit(row_count, sheet->view->top), "row");
+}
+
+/* Whether enough is unexplained for it to matter who else has a GPU open. */
+static bool has_mystery(const struct cmt_sheet *sheet)
+{
+    for (size_t i = 0; i < sheet->snapshot->device_count; i++) {
+        const struct cmt_ledger *ledger = &sheet->analysis->ledgers[i];
+
+        if (!ledger->has_unexplained ||
+            ledger->unexplained_bytes > (int64_t)(ledger->total_bytes / 100))
+            return true;
+    }
+    return !sheet->snapshot->device_count;
+}
+
+void cmt_section_neighbours(const struct cmt_sheet *sheet)
+{
+    print_listed(sheet);
+    if (!sheet->view->top || (sheet->memory_matters && has_mystery(sheet)))
+        print_openers(sheet);
+}
+
+void cmt_section_contexts(const struct cmt_sheet *sheet)
+{
+    static const struct cmt_column columns[] = {{0}, {0}, {.shrinks = true, .cut = CMT_CUT_END}};
+    const struct cmt_snapshot *snapshot = sheet->snapshot;
+    struct cmt_table table = cmt_table_start(sheet->out, columns, CMT_COUNT(columns));
+    size_t row_count = 0;
+
+    for (size_t i = 0; i < snapshot->context_count; i++) {
+        const struct cmt_context *context = &snapshot->contexts[i];
+
+        if (!context->live || (++row_count > sheet->view->top && sheet->view->top))
+            continue;
+        cmt_table_cell(&table, CMT_STYLE_PLAIN, "GPU %" PRIu32,
+                       snapshot->devices[context->device].ordinal);
+        cmt_table_cell(&table, CMT_STYLE_PLAIN, "%s", context->primary ? "primary" : "its own");
+        cmt_table_cell(&table, CMT_STYLE_PLAIN, "created at %s",
+                       cmt_sheet_site(sheet, context->stack));
+    }
+    if (row_count)
+        cmt_terminal_heading(sheet->out, "Contexts");
+    cmt_table_print(&table);
+    cmt_sheet_rest(sheet, row_count - cmt_sheet_limit(row_count, sheet->view->top), "context");
+}

@@ -1,0 +1,227 @@
+/* Who holds each GPU's memory, and the managed and pinned memory: by library and by site. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "lib/base/macros.h"
+#include "lib/base/text.h"
+#include "tools/render/frame.h"
+#include "tools/render/table.h"
+#include "tools/render/words.h"
+#include "tools/report/sections.h"
+#include "tools/report/terms.h"
+
+enum {
+    MOST_LIBRARIES = 6,
+    FIGURE_COLUMNS = 42, /* about what a row takes before its site */
+};
+
+/* One kind of memory on one device, and those who hold it. */
+struct place {
+    uint32_t memory;
+    uint32_t device;
+    size_t top;
+    uint32_t *owners; /* largest first */
+    size_t owner_count;
+    struct cmt_amount amount;
+    bool has_libraries; /* more than one */
+};
+
+char cmt_legend_letter(struct cmt_legend *legend, uint32_t owner)
+{
+    if (!legend->letters[owner] && legend->next <= 'Z')
+        legend->letters[owner] = legend->next++;
+    return legend->letters[owner];
+}
+
+enum cmt_style cmt_legend_style(char letter)
+{
+    return letter ? CMT_STYLE_SERIES + (letter - 'A') % CMT_STYLE_SERIES_COUNT : CMT_STYLE_PLAIN;
+}
+
+static void gather(const struct cmt_sheet *sheet, struct place *place)
+{
+    const struct cmt_owner *items = sheet->owners.items;
+
+    for (uint32_t i = 0; i < sheet->owners.count; i++) {
+        if (items[i].memory != place->memory || items[i].device != place->device)
+            continue;
+
+        uint32_t *slot = CMT_ARENA_APPEND(sheet->arena, place->owners, place->owner_count);
+
+        if (!slot)
+            return;
+        *slot = i;
+        place->amount.bytes += items[i].amount.bytes;
+        place->amount.count += items[i].amount.count;
+        place->has_libraries |= items[i].library != items[place->owners[0]].library;
+    }
+}
+
+static void print_heading(const struct cmt_sheet *sheet, const struct place *place)
+{
+    const char *name = cmt_arena_printf(sheet->arena, "%s memory", cmt_words_memory(place->memory));
+    const char *when = "";
+
+    if (place->device != CMT_NONE) {
+        const struct cmt_device *device = &sheet->snapshot->devices[place->device];
+
+        name = place->memory == CMT_MEMORY_DEVICE
+                   ? cmt_arena_printf(sheet->arena, "GPU %" PRIu32, device->ordinal)
+                   : cmt_arena_printf(sheet->arena, "%s from GPU %" PRIu32, name, device->ordinal);
+        if (sheet->view->peak)
+            when = cmt_arena_printf(sheet->arena, " at its peak, %s into the run",
+                                    cmt_duration(device->peak_time_ns).text);
+    }
+    cmt_terminal_heading(sheet->out, "Owners of %s%s: %s in %s block%s", name, when,
+                         cmt_size(place->amount.bytes).text,
+                         cmt_words_count(place->amount.count).text,
+                         cmt_words_plural(place->amount.count));
+}
+
+static void print_libraries(const struct cmt_sheet *sheet, const struct place *place)
+{
+    const char *list = "";
+    uint64_t rest_bytes = place->amount.bytes;
+    size_t count = 0;
+
+    for (size_t i = 0; i < sheet->owners.library_count && count < MOST_LIBRARIES; i++) {
+        const struct cmt_library_share *share = &sheet->owners.libraries[i];
+
+        if (share->memory != place->memory || share->device != place->device)
+            continue;
+        list =
+            cmt_arena_printf(sheet->arena, "%s%s%s %s%s", list, count++ ? ", " : "",
+                             share->library->name, cmt_size(share->amount.bytes).text,
+                             share->library->opaque ? " (an arena that we cannot see into)" : "");
+        rest_bytes -= share->amount.bytes;
+    }
+    cmt_terminal_print(sheet->out, CMT_STYLE_PLAIN, "  By library: ");
+    cmt_terminal_wrap(sheet->out, sheet->out->column, CMT_STYLE_PLAIN, "%s%s%s", list,
+                      rest_bytes ? ", others " : "", rest_bytes ? cmt_size(rest_bytes).text : "");
+}
+
+/* What a PyTorch owner's tensors are for, if nearly all agree; else its library, if that tells. */
+static const char *describe_kind(const struct cmt_sheet *sheet, const struct place *place,
+                                 const struct cmt_owner *owner)
+{
+    const struct cmt_origin *origins = sheet->analysis->sites.origins;
+    enum cmt_purpose purpose = origins[owner->stack].purpose;
+    uint64_t bytes = 0;
+
+    for (size_t i = 0; i < owner->account_count; i++) {
+        const struct cmt_account *account = &sheet->snapshot->accounts[owner->accounts[i]];
+
+        if (origins[account->stack].purpose == purpose)
+            bytes += sheet->view->peak ? account->at_peak.bytes : account->live.bytes;
+    }
+    if (owner->library == &cmt_library_pytorch && cmt_terms_purpose(purpose)[0] &&
+        bytes >= owner->amount.bytes - owner->amount.bytes / 10)
+        return cmt_terms_purpose(purpose);
+    return place->has_libraries ? owner->library->name : "";
+}
+
+static void add_owner(const struct cmt_sheet *sheet, const struct place *place,
+                      struct cmt_table *table, const struct cmt_owner *owner, char letter)
+{
+    const char *site =
+        cmt_sites_describe(&sheet->analysis->sites, owner->site, owner->via, sheet->arena);
+    bool splits =
+        owner->via != CMT_NONE && owner->via != owner->site &&
+        FIGURE_COLUMNS + cmt_width(cmt_text_printable(sheet->arena, site)) > sheet->out->width;
+
+    cmt_table_cell(table, cmt_legend_style(letter), "%.1s", &letter);
+    cmt_table_cell(table, CMT_STYLE_PLAIN, "%s", cmt_size(owner->amount.bytes).text);
+    cmt_table_cell(table, CMT_STYLE_PLAIN, "%s",
+                   cmt_words_share(owner->amount.bytes, place->amount.bytes).text);
+    cmt_table_cell(table, CMT_STYLE_PLAIN, "%s", cmt_words_count(owner->amount.count).text);
+    cmt_table_cell(table, CMT_STYLE_PLAIN, "%s", describe_kind(sheet, place, owner));
+    cmt_table_cell(table, CMT_STYLE_PLAIN, "%s",
+                   splits ? cmt_frame_describe(sheet->snapshot, owner->site, sheet->arena) : site);
+    if (!splits)
+        return;
+    cmt_table_skip(table, table->column_count - 1);
+    cmt_table_cell(table, CMT_STYLE_PLAIN, "  via %s",
+                   cmt_frame_describe(sheet->snapshot, owner->via, sheet->arena));
+}
+
+static void print_sites(const struct cmt_sheet *sheet, const struct place *place,
+                        struct cmt_legend *legend)
+{
+    static const struct cmt_column columns[] = {
+        {.heading = ""},
+        {"size", .right = true},
+        {"", .right = true},
+        {"blocks", .right = true},
+        {"kind", .shrinks = true, .cut = CMT_CUT_END},
+        {"site", .shrinks = true, .cut = CMT_CUT_END},
+    };
+    struct cmt_table table = cmt_table_start(sheet->out, columns, CMT_COUNT(columns));
+    size_t shown = cmt_sheet_limit(place->owner_count, place->top);
+    uint64_t rest_bytes = place->amount.bytes;
+
+    for (size_t i = 0; i < shown; i++) {
+        const struct cmt_owner *owner = &sheet->owners.items[place->owners[i]];
+        bool on_map = legend && owner->library == &cmt_library_pytorch;
+
+        add_owner(sheet, place, &table, owner,
+                  on_map ? cmt_legend_letter(legend, place->owners[i]) : 0);
+        rest_bytes -= owner->amount.bytes;
+    }
+    cmt_table_print(&table);
+    if (shown < place->owner_count)
+        cmt_terminal_wrap(
+            sheet->out, 2, CMT_STYLE_FAINT, "... and %s at %s more site%s; --top 0 lists all",
+            cmt_size(rest_bytes).text, cmt_words_count(place->owner_count - shown).text,
+            cmt_words_plural(place->owner_count - shown));
+    for (size_t i = 0; sheet->view->whole_stacks && i < shown; i++) {
+        const struct cmt_owner *owner = &sheet->owners.items[place->owners[i]];
+
+        cmt_terminal_end_line(sheet->out);
+        cmt_terminal_wrap(sheet->out, 2, CMT_STYLE_PLAIN, "%s at %s, by its heaviest stack",
+                          cmt_size(owner->amount.bytes).text, cmt_sheet_site(sheet, owner->stack));
+        cmt_render_stack(sheet->out, &sheet->analysis->sites, owner->stack, 2, true);
+    }
+}
+
+static void print_place(const struct cmt_sheet *sheet, struct place place, bool with_map)
+{
+    struct cmt_legend legend = {.next = 'A'};
+
+    with_map = with_map && !sheet->view->peak && place.memory == CMT_MEMORY_DEVICE &&
+               place.device != CMT_NONE && sheet->analysis->fragmentation[place.device].map_count;
+    if (with_map)
+        legend.letters = CMT_ARENA_NEW(sheet->arena, char, sheet->owners.total_count);
+    gather(sheet, &place);
+    if (sheet->arena->failed)
+        return;
+    if (place.owner_count) {
+        print_heading(sheet, &place);
+        print_libraries(sheet, &place);
+        print_sites(sheet, &place, with_map ? &legend : NULL);
+    }
+    if (with_map)
+        cmt_section_map(sheet, place.device, place.top, &legend);
+}
+
+void cmt_section_owners(const struct cmt_sheet *sheet)
+{
+    const struct cmt_failure *failure = sheet->failure;
+    const struct cmt_report_view *view = sheet->view;
+    struct place first = {CMT_MEMORY_DEVICE, sheet->process->device, .top = view->top};
+
+    if (failure && (failure->device != CMT_NONE || failure->memory == CMT_MEMORY_PINNED)) {
+        first.memory = failure->memory;
+        first.device = failure->memory == CMT_MEMORY_PINNED ? CMT_NONE : failure->device;
+    }
+    if (!sheet->memory_matters)
+        first.top = view->top_elsewhere;
+    print_place(sheet, first, sheet->memory_matters);
+    for (uint32_t memory = 0; memory < CMT_MEMORY_COUNT; memory++)
+        for (uint32_t i = 0; i <= sheet->snapshot->device_count; i++) {
+            struct place place = {memory, i < sheet->snapshot->device_count ? i : CMT_NONE,
+                                  .top = failure ? view->top_elsewhere : view->top};
+
+            if (place.memory != first.memory || place.device != first.device)
+                print_place(sheet, place, place.top == view->top);
+        }
+}
