@@ -1,16 +1,18 @@
 """The fixtures that every tier shares. tests/README.md describes them."""
 
+import contextlib
+
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Gpu  # noqa: E402
+from harness import Gpu
 
 
 @pytest.fixture
 def gpu(tmp_path, request):
     """A simulated machine of this test's own, with one 8 GiB GPU until it is configured."""
-    with Gpu(tmp_path, request.path.parent / "programs") as machine:
+    with contextlib.closing(Gpu(tmp_path, request.path.parent / "programs")) as machine:
         yield machine
 
 

@@ -9,7 +9,7 @@ EMULATOR ?=
 TEST_PRELOAD ?=
 PYTEST_FLAGS ?= -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: deps deps-ci test test-unit test-e2e test-torch test-nvidia test-build FORCE
+.PHONY: deps deps-ci test test-unit test-e2e test-torch test-build FORCE
 
 # Environments in the cache. A stamp is named for its requirements, so a fresh checkout of the same
 # pins reuses what is there.
@@ -69,6 +69,3 @@ test-e2e: test-build
 
 test-torch: test-build $(TORCH_STAMP) ## real PyTorch on the simulated GPU; TORCH_VERSION=2.8.0 for CUDA 12
 	@$(PYTEST) tests/torch
-
-test-nvidia: test-build ## NVIDIA's real driver, runtime and compiler, with no device
-	@$(PYTEST) tests/nvidia

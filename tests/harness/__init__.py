@@ -2,6 +2,7 @@
 
 from machine import GiB, KiB, MiB, Neighbour
 
+from .accounting import assert_accounted, assert_adds_up
 from .compiler import compile_program
 from .gpu import Gpu, Run, reader, wait_until
 from .paths import BUILD, CACHE, READER, ROOT, SIM, TORCH_PYTHON, TORCH_VERSION, TRACER
@@ -25,6 +26,8 @@ __all__ = [
     "Record",
     "Report",
     "Run",
+    "assert_accounted",
+    "assert_adds_up",
     "compile_program",
     "reader",
     "wait_until",

@@ -26,6 +26,7 @@ T = TypeVar("T")
 Word = str | int | Path
 # Generous, because it only ends a hang, and a busy machine is slow.
 TIMEOUT_S = 180.0
+LIST_DUMP = Path(__file__).with_name("list_dump.c")
 _NOT_INHERITED = ("CUMEMTRACE_", "CUSIM_", "CUDA_", "PYTORCH_", "LD_PRELOAD", "MAKE", "MFLAGS")
 
 
@@ -161,6 +162,11 @@ class Run:
     def report_at(self, label: str) -> Report:
         return Report(self.json("report", "--top", 0, self.dump(label)))
 
+    def contents(self, *dumps: Path) -> list[Any]:
+        """The tensors, regions, contexts and host figures in each dump; see list_dump.c."""
+        listing = self.gpu.run(self.gpu.compile(LIST_DUMP, link=["cmt"]), *dumps)
+        return [json.loads(line, object_hook=Record) for line in listing.stdout.splitlines()]
+
     @property
     def simulator(self) -> Books:
         """The books as they are now, or as the program left them."""
@@ -180,12 +186,6 @@ class Gpu:
         self.machine = Machine()
         self.python = Path(sys.executable)
         self.runs: list[Run] = []
-
-    def __enter__(self) -> Gpu:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         for run in self.runs:

@@ -137,7 +137,9 @@ class Machine:
         return ["sh", "-c", f'ulimit -v {limit_kib} && exec "$@"', "sh", *words]
 
     def _too_new(self, sim: Path) -> list[str]:
-        rows = re.findall(r"^\w+\(\w+, (\w+), (\d+)", (sim / "entries.def").read_text(), re.MULTILINE)
+        rows = re.findall(
+            r"^\w+\(\w+, (\w+), (\d+)", (sim / "entries.def").read_text(), re.MULTILINE
+        )
         return [symbol for symbol, version in rows if int(version) > self.driver_version]
 
     def _altered_libraries(self, sim: Path, folder: Path, hidden: Sequence[str]) -> list[Path]:

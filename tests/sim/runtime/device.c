@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stddef.h>
 #include <string.h>
 
@@ -126,11 +127,11 @@ static cudaError_t reset_device(void)
     int device;
 
     get_device(&device);
-    if (!is_retained[device])
-        return cudaSuccess;
-    is_retained[device] = false;
+    bool was_retained = atomic_exchange(&is_retained[device], false);
     /* NVIDIA's runtime gets these two by their oldest names. */
-    return DRIVER(cuDevicePrimaryCtxReset, device) ?: DRIVER(cuDevicePrimaryCtxRelease, device);
+    cudaError_t result = DRIVER(cuDevicePrimaryCtxReset, device);
+
+    return result || !was_retained ? result : DRIVER(cuDevicePrimaryCtxRelease, device);
 }
 
 cudaError_t sim_finish(cudaError_t result)

@@ -1,0 +1,51 @@
+"""Every family of allocation, rule by rule and then at random, against the simulator's books."""
+
+import re
+from pathlib import Path
+
+import pytest
+from harness import GiB, MiB, Neighbour, assert_accounted
+
+SCENARIOS = [
+    pytest.param(source.stem, name, id=name)
+    for source in sorted(Path(__file__).parent.glob("programs/family_*.c"))
+    for name in re.findall(r"SCENARIO\((\w+)\)", source.read_text())
+]
+
+
+def steps(run):
+    labels = run.stdout.split()
+    assert labels
+    return [(run.report_at(label), run.books_at(label)) for label in labels]
+
+
+@pytest.mark.parametrize(("program", "scenario"), SCENARIOS)
+def test_rule(gpu, program, scenario):
+    run = gpu.configure(devices=[8 * GiB, 4 * GiB]).trace(program, scenario)
+
+    for report, books in steps(run):
+        assert_accounted(report, books)
+        if scenario != "a_failed_free_keeps_the_memory":
+            assert report.process.invalid_frees == 0
+            assert run.stderr == ""
+    assert run.simulator["captures_broken"] == run.simulator["unpromised_calls_in_capture"] == 0
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_random_program_is_accounted_exactly(gpu, seed):
+    threads = (1, 2, 4, 8)[seed % 4]
+    # The smallest GPU often fills up, so real failures come as well as injected ones.
+    gpu.configure(
+        devices=[141 * GiB, 512 * MiB, 4 * GiB],
+        context=32 * MiB,
+        neighbours=[Neighbour(GiB, device=2, pid=5_000_001), Neighbour(100 * MiB, device=2)],
+    )
+
+    run = gpu.trace("random_program", seed, threads)
+
+    for report, books in steps(run):
+        assert_accounted(report, books, peaks=threads == 1)
+        assert report.process.invalid_frees == 0
+        assert report.ledger(2).other_processes_bytes == GiB
+        assert [report.ledger(gpu).unexplained_bytes for gpu in range(3)] == [0, 0, 100 * MiB]
+    assert run.simulator["captures_broken"] == run.simulator["unpromised_calls_in_capture"] == 0

@@ -1,0 +1,40 @@
+"""Blocks within regions, on the stand-in for PyTorch's allocator. tests/torch has the real one."""
+
+import pytest
+from harness import GiB, MiB, assert_adds_up
+
+
+@pytest.mark.parametrize("options", [None, "expandable_segments:True"])
+@pytest.mark.parametrize(
+    ("scenario", "size", "reports"),
+    [("churn", 8 * GiB, range(7000, 8001)), ("retry", GiB, [3]), ("cpu_tensor", GiB, [2])],
+)
+def test_totals_are_the_allocators_and_nothing_raises_an_alarm(
+    gpu, scenario, size, reports, options
+):
+    program = gpu.configure(devices=[size]).compile("tensors", link=["c10", "cudart", "cuda"])
+
+    run = gpu.trace(program, scenario, env={"PYTORCH_CUDA_ALLOC_CONF": options})
+    lines = run.stdout.splitlines()
+
+    for label, totals in zip(lines[::2], lines[1::2], strict=True):
+        allocated_bytes, reserved_bytes, _ = map(int, totals.split())
+        report = run.report_at(label)
+
+        assert report.ledger().in_use_bytes == allocated_bytes
+        assert report.ledger().cached_bytes == reserved_bytes - allocated_bytes
+        assert report.ledger().overhead_bytes == 256 * MiB
+        assert_adds_up(report)
+    assert int(lines[-1].split()[-1]) in reports, "libc10 must still get every report"
+    assert (run.stderr, run.report.process.failure, run.report.verdict.cause) == ("", None, "none")
+
+
+def test_when_no_tensor_is_reported_the_report_shows_regions_and_says_so(gpu):
+    plugin = gpu.compile(
+        "routes", shared=True, name="libc10_cuda.so", flags=["-DLINKED_RUNTIME"], link=["cudart"]
+    )
+
+    process = gpu.trace("local_plugins", plugin).report.process
+
+    assert [(owner.library, owner.bytes) for owner in process.owners] == [("PyTorch", 5 * MiB)]
+    assert any("PyTorch" in note and "tensor" in note for note in process.notes)

@@ -1,0 +1,77 @@
+/* list_dump DUMP...: what the report does not show of each dump, as one line of JSON. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "lib/snapshot/format.h"
+
+static struct cmt_snapshot *load(const char *path)
+{
+    static uint8_t bytes[64 << 20];
+    struct cmt_snapshot *snapshot;
+    struct cmt_error error;
+    FILE *file = fopen(path, "rb");
+
+    if (!file)
+        return NULL;
+    size_t size = fread(bytes, 1, sizeof(bytes), file);
+
+    fclose(file);
+    return cmt_snapshot_decode(bytes, size, path, &snapshot, &error) ? NULL : snapshot;
+}
+
+static void list_contexts(const struct cmt_snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->context_count; i++) {
+        const struct cmt_context *context = &snapshot->contexts[i];
+
+        printf("%s{\"device\": %u, \"primary\": %d, \"live\": %d, \"functions\": [", i ? "," : "",
+               snapshot->devices[context->device].ordinal, context->primary, context->live);
+        for (uint32_t stack = context->stack; stack; stack = snapshot->stacks[stack].caller)
+            printf("%s\"%s\"", stack == context->stack ? "" : ",",
+                   snapshot->frames[snapshot->stacks[stack].frame].function ?: "");
+        printf("]}");
+    }
+}
+
+static void list(const struct cmt_snapshot *snapshot)
+{
+    const struct cmt_host *host = &snapshot->host;
+    const char *comma = "";
+
+    printf("{\"label\": \"%s\", \"tensors\": [", snapshot->moment.label);
+    for (size_t i = 0; i < snapshot->block_count; i++) {
+        const struct cmt_block *block = &snapshot->blocks[i];
+
+        if (snapshot->accounts[block->account].kind == CMT_BLOCK_TENSOR) {
+            printf("%s[%" PRIu64 ",%" PRIu64 "]", comma, block->address, block->size_bytes);
+            comma = ",";
+        }
+    }
+    printf("], \"regions\": [");
+    for (size_t i = 0; i < snapshot->region_count; i++)
+        printf("%s[%" PRIu64 ",%" PRIu64 "]", i ? "," : "", snapshot->regions[i].address,
+               snapshot->regions[i].size_bytes);
+    printf("], \"contexts\": [");
+    list_contexts(snapshot);
+    printf("], \"host\": {\"total_bytes\": %" PRIu64 ", \"available_bytes\": %" PRIu64
+           ", \"resident_bytes\": %" PRIu64 ", \"address_limit_bytes\": %" PRIu64
+           ", \"lock_limit_bytes\": %" PRIu64 "}}\n",
+           host->total_bytes, host->available_bytes, host->resident_bytes,
+           host->address_limit_bytes, host->lock_limit_bytes);
+}
+
+int main(int count, char **paths)
+{
+    for (int i = 1; i < count; i++) {
+        struct cmt_snapshot *snapshot = load(paths[i]);
+
+        if (!snapshot) {
+            fprintf(stderr, "%s cannot be read\n", paths[i]);
+            return 1;
+        }
+        list(snapshot);
+        cmt_snapshot_free(snapshot);
+    }
+    return 0;
+}
