@@ -1,0 +1,96 @@
+/* cumemtrace leaks: the sites that keep growing. */
+#include <string.h>
+
+#include "tools/commands/commands.h"
+#include "tools/io/diagnostic.h"
+#include "tools/leaks/findings.h"
+
+enum {
+    DEFAULT_TOP = 10
+};
+
+static int read_suppressions(const struct cmt_arguments *arguments, struct cmt_arena *arena,
+                             struct cmt_suppressions *suppressions)
+{
+    struct cmt_error error;
+
+    for (size_t i = 0; i < arguments->given_count; i++)
+        if (strcmp(arguments->given[i].option->name, "suppressions") == 0 &&
+            cmt_suppressions_read(arguments->given[i].value, arena, suppressions, &error) != 0)
+            return cmt_complain("%s", error.message);
+    return CMT_EXIT_OK;
+}
+
+static int print(const struct cmt_arguments *arguments, const struct cmt_findings *findings)
+{
+    if (cmt_arguments_flag(arguments, "json"))
+        return cmt_json_print(cmt_findings_json(findings), stdout);
+
+    struct cmt_terminal out = cmt_terminal_open(stdout);
+
+    cmt_findings_print(&out, findings, cmt_arguments_count(arguments, "top", DEFAULT_TOP));
+    return cmt_terminal_close(&out);
+}
+
+static int show(const struct cmt_arguments *arguments, struct cmt_report *report,
+                struct cmt_suppressions *suppressions)
+{
+    struct cmt_findings findings;
+
+    if (cmt_findings_gather(report, suppressions, &findings) || print(arguments, &findings))
+        return cmt_complain_of_memory();
+    if (!cmt_arguments_flag(arguments, "check"))
+        return CMT_EXIT_OK;
+    if (findings.too_short)
+        cmt_complain("the check passes, but the run was too short to judge");
+    return findings.leak_count ? CMT_EXIT_FOUND : CMT_EXIT_OK;
+}
+
+static int run(const struct cmt_arguments *arguments)
+{
+    struct cmt_load_request request = cmt_load_request(arguments);
+    struct cmt_suppressions suppressions = {0};
+    struct cmt_report report = {0};
+    struct cmt_arena arena = {0};
+    int status = read_suppressions(arguments, &arena, &suppressions);
+
+    if (status == CMT_EXIT_OK)
+        status = cmt_report_load(&request, &report);
+    if (status == CMT_EXIT_OK)
+        status = show(arguments, &report, &suppressions);
+    cmt_report_release(&report);
+    cmt_arena_release(&arena);
+    return status;
+}
+
+static const struct cmt_option options[] = {
+    {.name = "json", .help = "Print JSON"},
+    {.name = "check", .help = "Exit 3 if there is a leak"},
+    {.name = "suppressions",
+     .letter = 's',
+     .type = CMT_OPTION_TEXT,
+     .value = "FILE",
+     .help = "Leave out the sites in FILE: a FILE:LINE, file, function or library on each line; "
+             "repeatable"},
+    {.name = "top",
+     .type = CMT_OPTION_COUNT,
+     .value = "N",
+     .help = "How many leaks the text shows; 0 for all (default: 10)"},
+    {0},
+};
+
+const struct cmt_command cmt_command_leaks = {
+    .name = "leaks",
+    .summary = "Find the sites that keep growing",
+    .operands = "[PATH...]",
+    .description = "Lists the sites whose memory keeps rising and is not given back, each with its "
+                   "rate, the time until the memory is full, a plot and a stack. One dump is "
+                   "enough: it holds the history of the whole run. Growth of idle cache or of "
+                   "overhead, and memory not freed at exit, are listed apart.",
+    .example = "cumemtrace leaks\n"
+               "cumemtrace leaks --check --suppressions known-leaks.txt dumps/",
+    .options = options,
+    .shared_options = cmt_load_options,
+    .most_operands = CMT_ANY_NUMBER,
+    .run = run,
+};

@@ -1,0 +1,37 @@
+/* The leaks of a whole job, less those suppressed, and the two ways to print them. */
+#ifndef CMT_LEAKS_FINDINGS_H
+#define CMT_LEAKS_FINDINGS_H
+
+#include "lib/analysis/leaks.h"
+#include "tools/leaks/suppressions.h"
+#include "tools/load/report.h"
+#include "tools/render/json.h"
+#include "tools/render/terminal.h"
+
+struct cmt_finding {
+    const struct cmt_job_process *process;
+    struct cmt_leaks leaks;
+};
+
+struct cmt_findings {
+    struct cmt_finding *items; /* one for each process */
+    size_t count;
+    size_t leak_count;
+    size_t creep_count;
+    size_t suppressed_count;
+    bool too_short; /* every process's run was */
+    const char **notes;
+    size_t note_count;
+};
+
+/* Lives in the report's arena. `suppressions` may be NULL. Returns 0 or -ENOMEM. */
+int cmt_findings_gather(struct cmt_report *report, struct cmt_suppressions *suppressions,
+                        struct cmt_findings *findings);
+
+/* At most `top` leaks, and as many sites unfreed at exit; 0 for all. */
+void cmt_findings_print(struct cmt_terminal *out, const struct cmt_findings *findings, size_t top);
+
+/* NULL if memory is short. */
+json_t *cmt_findings_json(const struct cmt_findings *findings);
+
+#endif
