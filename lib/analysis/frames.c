@@ -191,6 +191,11 @@ struct cmt_frame_traits cmt_frame_classify(const struct cmt_snapshot *snapshot, 
     return classify_native(frame, cmt_names_module(snapshot, frame));
 }
 
+enum cmt_role cmt_frame_role(const struct cmt_snapshot *snapshot, uint32_t frame)
+{
+    return cmt_frame_classify(snapshot, frame).role;
+}
+
 /* Without a line, only the address tells two calls in one function apart. */
 static uint64_t telling_offset(const struct cmt_frame *frame)
 {
@@ -215,6 +220,14 @@ int cmt_frame_compare(const struct cmt_snapshot *a, uint32_t frame_a, const stru
     return order ? order : cmt_order_strings(cmt_names_module(a, left), cmt_names_module(b, right));
 }
 
+/* FNV-1a. */
+static uint64_t mix(uint64_t hash, const char *text)
+{
+    for (; text && *text; text++)
+        hash = (hash ^ (unsigned char)*text) * 0x100000001b3;
+    return hash;
+}
+
 uint64_t cmt_frame_hash(const struct cmt_snapshot *snapshot, uint32_t index)
 {
     const struct cmt_frame *frame;
@@ -223,10 +236,9 @@ uint64_t cmt_frame_hash(const struct cmt_snapshot *snapshot, uint32_t index)
     if (index == CMT_NONE)
         return 0;
     frame = &snapshot->frames[index];
-    hash = frame->line + (telling_offset(frame) << 20);
-    for (const char *at = frame->function; at && *at; at++)
-        hash = (hash ^ (unsigned char)*at) * 0x100000001b3;
-    return hash;
+    hash = (frame->line + (telling_offset(frame) << 20)) * 0x9e3779b97f4a7c15;
+    hash = mix(mix(hash, frame->function), frame->file);
+    return mix(hash, cmt_names_module(snapshot, frame));
 }
 
 const char *cmt_frame_plain_name(const char *symbol, struct cmt_arena *arena)

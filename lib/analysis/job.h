@@ -48,6 +48,7 @@ struct cmt_stray {
     uint64_t bytes;        /* in use, cached and, where known, overhead */
     uint64_t tensor_bytes; /* the part in use or cached; 0 for a bare context */
     uint32_t stack;        /* that put most there, or that created the context */
+    bool certain;          /* its rank or a checkpoint shows that this was no plan */
 };
 
 struct cmt_job {
@@ -61,6 +62,13 @@ struct cmt_job {
 
 int cmt_job_join(const struct cmt_job_input *inputs, size_t count, struct cmt_arena *arena,
                  struct cmt_job *job);
+
+/* The parts of cmt_job_join. */
+int cmt_job_find_strays(struct cmt_job *job, struct cmt_arena *arena);
+int cmt_job_find_outliers(struct cmt_job *job, struct cmt_arena *arena);
+
+/* How many GPUs a process can see, or CMT_NONE. */
+uint32_t cmt_job_visible_devices(const struct cmt_snapshot *snapshot);
 
 /* "rank 2" or "pid 4242". */
 const char *cmt_job_process_name(const struct cmt_job_process *process, struct cmt_arena *arena);

@@ -38,6 +38,7 @@ struct cmt_verdict {
     enum cmt_cause cause;
     enum cmt_confidence confidence;
     const char *failure; /* "out of memory on GPU 0: 1.50 GiB asked at model.py:88"; or NULL */
+    const char *ledger;  /* the failing GPU's, in one line; or NULL */
     const char *summary; /* one sentence, which does not begin with the cause's name */
     const char *evidence[CMT_MAX_EVIDENCE]; /* the most telling first */
     size_t evidence_count;

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #define CMT_CODE_OUT_OF_MEMORY 2
+#define CMT_CODE_DEVICE_BUSY 46
 #define CMT_CODE_NO_DEVICE 100
 #define CMT_CODE_INVALID_DEVICE 101
 #define CMT_CODE_ASSERT 710
