@@ -11,6 +11,7 @@
 #define LATE_NS (10 * CMT_MINUTE_NS)          /* to count, however late in the run it began */
 
 enum {
+    LATE_INTERVALS = 16,
     MANY_BLOCKS = 32,
     MOST_LAYERS = 256,
     LAST_SECONDS_BLOCKS = 10, /* the fewest in a rise that only the blocks' ages show */
@@ -79,16 +80,20 @@ static void read_history(const struct cmt_suspect *suspect, struct history *hist
     }
 }
 
-uint32_t cmt_leak_least_length(const struct cmt_activity *activity, uint32_t count)
+/* A fifth of the time for which the program, or the owner, has been at work. */
+static uint32_t least_length(const struct cmt_suspect *suspect, const struct history *history,
+                             uint32_t count)
 {
-    uint64_t late = LATE_NS / activity->sites->snapshot->timeline.interval_ns;
+    uint64_t late = CMT_MAX(LATE_NS / snapshot_of(suspect)->timeline.interval_ns, LATE_INTERVALS);
+    uint32_t working = cmt_activity_working_length(suspect->activity, count);
+    uint32_t own = count - CMT_MIN(count, cmt_intervals_start(history->allocating));
 
-    return (uint32_t)CMT_MIN(cmt_activity_working_length(activity, count) / 5, CMT_MAX(late, 12));
+    return (uint32_t)CMT_MIN(CMT_MAX(working, own) / 5, late);
 }
 
 /* Judges the first `count` levels; what was given back after them is given back all the same. */
-static bool rises(const struct cmt_suspect *suspect, const uint64_t *levels, uint32_t count,
-                  struct cmt_trend *trend)
+static bool rises(const struct cmt_suspect *suspect, const struct history *history,
+                  const uint64_t *levels, uint32_t count, struct cmt_trend *trend)
 {
     uint32_t total = snapshot_of(suspect)->timeline.interval_count;
     uint64_t kept[CMT_MAX_INTERVALS], later = UINT64_MAX;
@@ -97,7 +102,7 @@ static bool rises(const struct cmt_suspect *suspect, const uint64_t *levels, uin
         later = CMT_MIN(later, levels[i]);
     for (uint32_t i = 0; i < count; i++)
         kept[i] = i + 1 < count ? levels[i] : CMT_MIN(levels[i], later);
-    return cmt_trend_find(kept, count, cmt_leak_least_length(suspect->activity, count), trend);
+    return cmt_trend_find(kept, count, least_length(suspect, history, count), trend);
 }
 
 /* A buffer that is freed and then made larger has no floor, but is there nearly all the time. */
@@ -107,7 +112,7 @@ static bool regrows(const struct cmt_suspect *suspect, const struct history *his
     uint32_t held = 0, emptied = 0;
     bool held_last = false;
 
-    if (!rises(suspect, history->peaks, count, trend))
+    if (!rises(suspect, history, history->peaks, count, trend))
         return false;
 
     uint32_t end = CMT_MIN(trend->last + 1, history->cliff);
@@ -150,7 +155,9 @@ static bool leaves_survivors(const struct cmt_suspect *suspect, const struct his
 
         trend->last = count - 1;
         return (double)cmt_trend_deepest_fall(history->floors, trend->first, count) > gained / 8 &&
-               cmt_trend_allows(history->floors, trend->first, count, trend->per_interval);
+               cmt_trend_allows(history->floors, trend->first, count, trend->per_interval) &&
+               cmt_trend_allows(history->floors, (trend->first + count) / 2, count,
+                                trend->per_interval);
     }
     return false;
 }
@@ -159,7 +166,8 @@ static bool find_trend(const struct cmt_suspect *suspect, const struct history *
                        uint32_t count, struct cmt_trend *trend)
 {
     return leaves_survivors(suspect, history, count, trend) ||
-           rises(suspect, history->floors, count, trend) || regrows(suspect, history, count, trend);
+           rises(suspect, history, history->floors, count, trend) ||
+           regrows(suspect, history, count, trend);
 }
 
 /* Up to the end of the program's work, or of the loop that the owner was in, if little followed. */

@@ -33,9 +33,6 @@ enum cmt_judgement {
 /* Unless the owner is healthy, fills all of `leak` but its group, points and time until full. */
 enum cmt_judgement cmt_suspect_judge(const struct cmt_suspect *suspect, struct cmt_leak *leak);
 
-/* The fewest intervals that a rise must last, in a run that is judged on its first `count`. */
-uint32_t cmt_leak_least_length(const struct cmt_activity *activity, uint32_t count);
-
 /* Fills the times and the rates. */
 struct cmt_growth cmt_growth_of_trend(const struct cmt_snapshot *snapshot,
                                       const struct cmt_trend *trend);

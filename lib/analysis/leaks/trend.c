@@ -21,7 +21,8 @@ struct window {
     uint32_t tooth; /* the longest time for which the level stood above the envelope */
     uint32_t rise_count;
     uint32_t longest_gap;
-    double cap; /* no single rise counts for more */
+    uint32_t early_gap; /* the longest in the first two thirds */
+    double cap;         /* no single rise counts for more */
     double total;
     double steps;
 };
@@ -114,36 +115,62 @@ static double choose_cap(const struct envelope *envelope, const struct window *w
     return top[0] > 4 * top[2] && top[0] > total / 10 ? top[2] : top[0];
 }
 
+/* A rising level takes only so long to make up for a fall; a longer tooth is a plateau's noise. */
+static uint32_t unsettled_length(const struct envelope *envelope, const struct window *window)
+{
+    uint32_t length = envelope->count - window->first;
+    double rate = gain(envelope, window, window->first, envelope->count) / length;
+    double fall = (double)cmt_trend_deepest_fall(envelope->levels, window->first, envelope->count);
+
+    return rate * window->tooth > 1.5 * fall ? (uint32_t)(1.5 * fall / rate) : window->tooth;
+}
+
 static struct window measure(const struct envelope *envelope, uint32_t first)
 {
-    struct window window = {.first = first, .last = first};
-    double squares = 0;
+    struct window window = {.first = first, .last = first, .stop = envelope->count};
+    double squares = 0, pending = 0;
 
     window.tooth = longest_tooth(envelope, first, envelope->count, 0);
-    window.stop = envelope->count - window.tooth;
+    window.cap = choose_cap(envelope, &window);
+    window.stop -= unsettled_length(envelope, &window);
     window.cap = choose_cap(envelope, &window);
     for (uint32_t i = first; i < window.stop; i++) {
         double rise = capped_rise(envelope, &window, i);
 
-        if (rise <= 0)
-            continue;
-        window.longest_gap = CMT_MAX(window.longest_gap, i - window.last);
-        window.last = i;
-        window.rise_count++;
         window.total += rise;
         squares += rise * rise;
     }
-    window.steps = squares > 0 ? window.total * window.total / squares : 0;
+    if (squares <= 0)
+        return window;
+    window.steps = window.total * window.total / squares;
+    /* Trifling rises count only once they add up, or noise would keep a plateau alive. */
+    for (uint32_t i = first; i < window.stop; i++) {
+        pending += capped_rise(envelope, &window, i);
+        if (pending * 4 < window.total / window.steps)
+            continue;
+        window.longest_gap = CMT_MAX(window.longest_gap, i - window.last);
+        if ((i - first) * 3 <= (window.stop - first) * 2)
+            window.early_gap = window.longest_gap;
+        window.last = i;
+        window.rise_count++;
+        pending = 0;
+    }
     return window;
 }
 
-static bool reaches_the_end(const struct window *window)
+static bool reaches_the_end(const struct envelope *envelope, const struct window *window)
 {
     uint32_t length = window->stop - window->first;
     uint32_t silence = window->stop - 1 - window->last;
+    uint32_t tail = CMT_MAX(length / 5, window->tooth + 1);
+    double expected = window->total * tail / length;
 
-    return window->longest_gap * 5 <= length * 2 &&
-           silence <= CMT_MAX(window->longest_gap * 3 / 2, 1 + length / 16);
+    if (tail > length || window->longest_gap * 5 > length * 2 ||
+        silence > CMT_MAX(window->longest_gap * 3 / 2, 1 + length / 16))
+        return false;
+    /* Where many rises were due in the last stretch, a good part of them must have come. */
+    return window->steps * tail < 6.0 * length || window->early_gap * 2 > tail ||
+           gain(envelope, window, envelope->count - tail, envelope->count) >= 0.35 * expected;
 }
 
 /* Each rise is spread over the usual time between two, so that a staircase looks straight. */
@@ -200,10 +227,8 @@ static bool drifts(const struct envelope *envelope, const struct window *window)
 {
     uint32_t length = envelope->count - window->first;
     uint32_t part_count = CMT_MIN(PARTS, length / (window->tooth + 1));
-    double previous = 0, sum = 0, squares = 0, change = 0;
+    double previous = 0, changes = 0, sum = 0, squares = 0, change = 0;
 
-    if (part_count < 4)
-        return false;
     if ((double)cmt_trend_deepest_fall(envelope->levels, window->first, envelope->count) <
         window->total / 20)
         return true;
@@ -213,16 +238,22 @@ static bool drifts(const struct envelope *envelope, const struct window *window)
 
         for (uint32_t i = window->first + length * part / part_count; i < end; i++)
             low = CMT_MIN(low, envelope->levels[i]);
-        change = part ? CMT_MIN((double)low - previous, window->total / 2) : 0;
+        change = (double)low - previous;
         previous = (double)low;
+        if (!part || change > window->total)
+            continue;
+        changes++;
         sum += change;
         squares += change * change;
     }
+    if (changes < 3)
+        return false;
 
-    double changes = part_count - 1, mean = sum / changes;
+    double mean = sum / changes;
     double variance = (squares / changes - mean * mean) / (changes - 1);
 
-    return change > mean / 5 && is_beyond(mean, 3.5, variance);
+    /* A few changes say little of their own spread. */
+    return change > mean / 5 && is_beyond(mean, changes < 5 ? 4.5 : 3.5, variance);
 }
 
 /* The rate is that of the steady part: without a fast warm-up, or a stall after the first step. */
@@ -254,9 +285,10 @@ static bool rises_steadily(const struct envelope *envelope, uint32_t first, uint
 {
     struct window window = measure(envelope, first);
     uint32_t length = envelope->count - first;
+    uint32_t last = window.last + (envelope->count - window.stop);
 
     if (window.rise_count < CMT_TREND_LEAST_RISES || window.steps < 4 ||
-        window.last + window.tooth + 1 - first < least_length || !reaches_the_end(&window))
+        last + 1 - first < least_length || !reaches_the_end(envelope, &window))
         return false;
     /* What rose as far and as slowly before, and fell again, is in one more of its cycles. */
     if (longest_tooth(envelope, 0, first, window.total / 2) * 4 >= length)
@@ -267,7 +299,7 @@ static bool rises_steadily(const struct envelope *envelope, uint32_t first, uint
     uint32_t start = skip_warm_up(envelope, &window);
 
     trend->first = first;
-    trend->last = window.last + window.tooth;
+    trend->last = last;
     trend->steps = window.steps;
     trend->per_interval =
         gain(envelope, &window, start + 1, window.last + 1) / (window.last - start);
