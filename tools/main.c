@@ -12,6 +12,10 @@
 
 static const struct cmt_command *const commands[] = {
     &cmt_command_run,
+    &cmt_command_leaks,
+    &cmt_command_diff,
+    &cmt_command_dump,
+    &cmt_command_watch,
 };
 
 static const struct cmt_command *find_command(const char *name)
