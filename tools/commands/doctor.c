@@ -1,10 +1,10 @@
 #include <errno.h>
 #include <fcntl.h>
-#include <time.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "lib/base/macros.h"
@@ -40,8 +40,10 @@ static const struct {
     const char *conclusion;
 } healths[] = {
     [CMT_HEALTH_OK] = {"ok", CMT_STYLE_GOOD, "Tracing should work here."},
-    [CMT_HEALTH_LIMITED] = {"limited", CMT_STYLE_WARNING, "Tracing should work here, within the limits above."},
-    [CMT_HEALTH_BROKEN] = {"BROKEN", CMT_STYLE_BAD, "Tracing will not work here until what is broken is mended."},
+    [CMT_HEALTH_LIMITED] = {"limited", CMT_STYLE_WARNING,
+                            "Tracing should work here, within the limits above."},
+    [CMT_HEALTH_BROKEN] = {"BROKEN", CMT_STYLE_BAD,
+                           "Tracing will not work here until what is broken is mended."},
 };
 
 static __attribute__((noreturn)) void run_in_child(const struct check *check,
@@ -75,12 +77,14 @@ static void examine(const struct check *check, uint64_t patience_ns,
         cmt_doctor_find(examination, check->if_silent, NULL, "not checked: %s", strerror(errno));
         return;
     }
-    for (uint64_t waited_ns = 0; waitpid(child, &status, WNOHANG) == 0; waited_ns += CMT_MILLISECOND_NS) {
+    for (uint64_t waited_ns = 0; waitpid(child, &status, WNOHANG) == 0;
+         waited_ns += CMT_MILLISECOND_NS) {
         if (waited_ns >= patience_ns) {
             kill(-child, SIGKILL);
             kill(child, SIGKILL);
-            cmt_doctor_find(examination, check->if_silent, "if it is only slow, give it a longer --timeout",
-                            "no answer in %s", cmt_duration(patience_ns).text);
+            cmt_doctor_find(examination, check->if_silent,
+                            "if it is only slow, give it a longer --timeout", "no answer in %s",
+                            cmt_duration(patience_ns).text);
             return;
         }
         cmt_progress("checking %s", check->subject);
@@ -103,8 +107,9 @@ static void print_finding(struct cmt_terminal *out, const struct cmt_finding *fi
 static int run(const struct cmt_arguments *arguments)
 {
     uint64_t patience_ns = cmt_arguments_duration(arguments, "timeout", DEFAULT_PATIENCE_NS);
-    struct cmt_examination *examinations = mmap(NULL, CMT_COUNT(checks) * sizeof(*examinations), PROT_READ | PROT_WRITE,
-                                                MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    struct cmt_examination *examinations =
+        mmap(NULL, CMT_COUNT(checks) * sizeof(*examinations), PROT_READ | PROT_WRITE,
+             MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     enum cmt_health worst = CMT_HEALTH_OK;
 
     if (examinations == MAP_FAILED)
@@ -130,7 +135,10 @@ static int run(const struct cmt_arguments *arguments)
 }
 
 static const struct cmt_option options[] = {
-    {.name = "timeout", .type = CMT_OPTION_DURATION, .value = "TIME", .help = "How long to wait for each check (default: 30s)"},
+    {.name = "timeout",
+     .type = CMT_OPTION_DURATION,
+     .value = "TIME",
+     .help = "How long to wait for each check (default: 30s)"},
     {0},
 };
 

@@ -59,7 +59,8 @@ void cmt_doctor_unwinder(struct cmt_examination *examination)
     const char *bundled = cmt_arena_printf(&examination->arena, "%.*scumemtrace.libs/" UNWINDER,
                                            (int)(cmt_text_basename(tracer) - tracer), tracer);
 
-    if (dlopen(UNWINDER, RTLD_NOW | RTLD_LOCAL) || (tracer[0] && dlopen(bundled, RTLD_NOW | RTLD_LOCAL)))
+    if (dlopen(UNWINDER, RTLD_NOW | RTLD_LOCAL) ||
+        (tracer[0] && dlopen(bundled, RTLD_NOW | RTLD_LOCAL)))
         cmt_doctor_find(examination, CMT_HEALTH_OK, NULL, UNWINDER " loads");
     else
         cmt_doctor_find(examination, CMT_HEALTH_OK, NULL,
@@ -88,9 +89,9 @@ void cmt_doctor_directory(struct cmt_examination *examination)
 
     snprintf(trial, sizeof(trial), "%s/.cumemtrace-XXXXXX", existing);
     if (mkstemp(trial) < 0 || unlink(trial) != 0 || statfs(existing, &disk) != 0) {
-        cmt_doctor_find(examination, CMT_HEALTH_LIMITED, "set CUMEMTRACE_DIR to a writable directory",
-                        "%s cannot be written (%s), so dumps will go under TMPDIR", directory,
-                        strerror(errno));
+        cmt_doctor_find(
+            examination, CMT_HEALTH_LIMITED, "set CUMEMTRACE_DIR to a writable directory",
+            "%s cannot be written (%s), so dumps will go under TMPDIR", directory, strerror(errno));
         return;
     }
 
@@ -136,7 +137,7 @@ static const char *judge_stacks(const char *text)
 
     if (cmt_setting_stacks(text, &python, &native) != 0)
         return NULL;
-    return !python ? "no Python lines will be recorded"
+    return !python  ? "no Python lines will be recorded"
            : native ? ""
                     : "no native frames will be recorded";
 }
@@ -145,7 +146,9 @@ static const char *judge_signal(const char *text)
 {
     int number;
 
-    return !strcasecmp(text, "none") || !strcmp(text, "0") || !cmt_setting_signal(text, &number) ? "" : NULL;
+    return !strcasecmp(text, "none") || !strcmp(text, "0") || !cmt_setting_signal(text, &number)
+               ? ""
+               : NULL;
 }
 
 static const char *judge_quiet(const char *text)
@@ -173,11 +176,11 @@ static const struct {
     const char *name;
     const char *(*judge)(const char *text);
 } settings[] = {
-    {"CUMEMTRACE_DIR", judge_anything},       {"CUMEMTRACE_INTERVAL", judge_interval},
-    {"CUMEMTRACE_KEEP", judge_keep},          {"CUMEMTRACE_STACKS", judge_stacks},
-    {"CUMEMTRACE_SIGNAL", judge_signal},      {"CUMEMTRACE_QUIET", judge_quiet},
-    {"CUMEMTRACE_DISABLE", judge_disable},    {"CUMEMTRACE_RUN", judge_anything},
-    {"PYTORCH_ALLOC_CONF", judge_allocator},  {"PYTORCH_CUDA_ALLOC_CONF", judge_allocator},
+    {"CUMEMTRACE_DIR", judge_anything},      {"CUMEMTRACE_INTERVAL", judge_interval},
+    {"CUMEMTRACE_KEEP", judge_keep},         {"CUMEMTRACE_STACKS", judge_stacks},
+    {"CUMEMTRACE_SIGNAL", judge_signal},     {"CUMEMTRACE_QUIET", judge_quiet},
+    {"CUMEMTRACE_DISABLE", judge_disable},   {"CUMEMTRACE_RUN", judge_anything},
+    {"PYTORCH_ALLOC_CONF", judge_allocator}, {"PYTORCH_CUDA_ALLOC_CONF", judge_allocator},
 };
 
 static void check_setting(struct cmt_examination *examination, const char *name, const char *value)
@@ -190,19 +193,26 @@ static void check_setting(struct cmt_examination *examination, const char *name,
         if (strcmp(name, settings[i].name) != 0)
             continue;
 
-        const char *cost = cmt_setting_trim(value, text, sizeof(text)) ? "" : settings[i].judge(text);
+        const char *cost =
+            cmt_setting_trim(value, text, sizeof(text)) ? "" : settings[i].judge(text);
 
         if (!cost)
-            cmt_doctor_find(examination, CMT_HEALTH_LIMITED, "`cumemtrace run --help` lists the values",
+            cmt_doctor_find(examination, CMT_HEALTH_LIMITED,
+                            "`cumemtrace run --help` lists the values",
                             "%s=%s is not valid, so the default will be used", name, text);
         else if (cost[0])
-            cmt_doctor_find(examination, settings[i].judge == judge_disable ? CMT_HEALTH_BROKEN : CMT_HEALTH_LIMITED,
-                            "unset it, if that is not what you want", "with %s=%s, %s", name, text, cost);
+            cmt_doctor_find(
+                examination,
+                settings[i].judge == judge_disable ? CMT_HEALTH_BROKEN : CMT_HEALTH_LIMITED,
+                "unset it, if that is not what you want", "with %s=%s, %s", name, text, cost);
         return;
     }
     if (cmt_text_starts_with(name, "CUMEMTRACE_"))
-        cmt_doctor_find(examination, CMT_HEALTH_LIMITED, NULL, "%s is no setting, and is ignored%s", name,
-                        suggestion.best ? cmt_arena_printf(&examination->arena, "; did you mean %s?", suggestion.best) : "");
+        cmt_doctor_find(examination, CMT_HEALTH_LIMITED, NULL, "%s is no setting, and is ignored%s",
+                        name,
+                        suggestion.best ? cmt_arena_printf(&examination->arena,
+                                                           "; did you mean %s?", suggestion.best)
+                                        : "");
 }
 
 void cmt_doctor_settings(struct cmt_examination *examination)
@@ -211,9 +221,10 @@ void cmt_doctor_settings(struct cmt_examination *examination)
         const char *equals = strchr(*variable, '=');
 
         if (equals)
-            check_setting(examination,
-                          cmt_arena_printf(&examination->arena, "%.*s", (int)(equals - *variable), *variable),
-                          equals + 1);
+            check_setting(
+                examination,
+                cmt_arena_printf(&examination->arena, "%.*s", (int)(equals - *variable), *variable),
+                equals + 1);
     }
     if (!examination->count)
         cmt_doctor_find(examination, CMT_HEALTH_OK, NULL, "none limits tracing");

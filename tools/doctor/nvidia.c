@@ -38,9 +38,13 @@ static void describe_gpus(struct cmt_examination *examination, void *driver, int
                         "it is for CUDA %d.%d, and the tracer is written for 11 and later",
                         version / 1000, version % 1000 / 10);
     else
-        cmt_doctor_find(examination, CMT_HEALTH_OK, NULL, "CUDA %d.%d, %d GPU%s%s%s", version / 1000,
-                        version % 1000 / 10, count, cmt_words_plural((uint64_t)count),
-                        !name[0] ? "" : count > 1 ? "; the first is " : ": ", name);
+        cmt_doctor_find(examination, CMT_HEALTH_OK, NULL, "CUDA %d.%d, %d GPU%s%s%s",
+                        version / 1000, version % 1000 / 10, count,
+                        cmt_words_plural((uint64_t)count),
+                        !name[0]    ? ""
+                        : count > 1 ? "; the first is "
+                                    : ": ",
+                        name);
 }
 
 void cmt_doctor_driver(struct cmt_examination *examination)
@@ -67,7 +71,9 @@ void cmt_doctor_driver(struct cmt_examination *examination)
         cmt_doctor_find(examination, CMT_HEALTH_BROKEN,
                         "no CUDA program can start here; see whether nvidia-smi lists a GPU",
                         "cuInit returns error %d (%s)%s", code, cmt_code_name((uint32_t)code),
-                        visible ? cmt_arena_printf(&examination->arena, ", with CUDA_VISIBLE_DEVICES=\"%s\"", visible) : "");
+                        visible ? cmt_arena_printf(&examination->arena,
+                                                   ", with CUDA_VISIBLE_DEVICES=\"%s\"", visible)
+                                : "");
     else
         describe_gpus(examination, driver, version);
 }
@@ -80,10 +86,11 @@ static void *first_of(void *library, const char *newer, const char *older)
 /* The first error of the two questions that the tracer asks about a GPU. */
 static int ask_about_gpu(void *nvml)
 {
-    int (*get_handle)(unsigned, void **) = first_of(nvml, "nvmlDeviceGetHandleByIndex_v2", "nvmlDeviceGetHandleByIndex");
+    int (*get_handle)(unsigned, void **) =
+        first_of(nvml, "nvmlDeviceGetHandleByIndex_v2", "nvmlDeviceGetHandleByIndex");
     int (*get_memory)(void *, uint64_t *) = dlsym(nvml, "nvmlDeviceGetMemoryInfo");
-    int (*get_processes)(void *, unsigned *, void *) =
-        first_of(nvml, "nvmlDeviceGetComputeRunningProcesses_v3", "nvmlDeviceGetComputeRunningProcesses_v2");
+    int (*get_processes)(void *, unsigned *, void *) = first_of(
+        nvml, "nvmlDeviceGetComputeRunningProcesses_v3", "nvmlDeviceGetComputeRunningProcesses_v2");
     uint64_t total_free_used[3];
     unsigned count = 0;
     void *device;
@@ -116,7 +123,8 @@ void cmt_doctor_nvml(struct cmt_examination *examination)
 
     code = code ? code : ask_about_gpu(nvml);
     if (code == NVML_NO_PERMISSION)
-        cmt_doctor_find(examination, CMT_HEALTH_LIMITED, "under MIG, ask for the monitor capability",
+        cmt_doctor_find(examination, CMT_HEALTH_LIMITED,
+                        "under MIG, ask for the monitor capability",
                         "it denies us its figures, so " NO_LEDGER);
     else if (code == NVML_NOT_SUPPORTED)
         cmt_doctor_find(examination, CMT_HEALTH_LIMITED, NULL,

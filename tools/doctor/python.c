@@ -80,14 +80,16 @@ static void judge_python(struct cmt_examination *examination, const char **answe
 {
     const char *name = cmt_arena_printf(&examination->arena, "%s %s at %s", answers[IMPLEMENTATION],
                                         answers[VERSION], answers[EXECUTABLE]);
-    long minor = cmt_text_starts_with(answers[VERSION], "3.") ? strtol(answers[VERSION] + 2, NULL, 10) : 0;
+    long minor =
+        cmt_text_starts_with(answers[VERSION], "3.") ? strtol(answers[VERSION] + 2, NULL, 10) : 0;
 
     if (preloaded && answers[IS_TRACED] && answers[IS_TRACED][0] == '0')
         cmt_doctor_find(examination, CMT_HEALTH_BROKEN,
                         "use a Python that is linked to glibc dynamically, is not set-uid, and is "
                         "not started by a wrapper that clears the environment",
                         "%s does not load the tracer", name);
-    else if (strcmp(answers[IMPLEMENTATION], "CPython") != 0 || minor < OLDEST_MINOR || minor > NEWEST_MINOR)
+    else if (strcmp(answers[IMPLEMENTATION], "CPython") != 0 || minor < OLDEST_MINOR ||
+             minor > NEWEST_MINOR)
         cmt_doctor_find(examination, CMT_HEALTH_LIMITED, NULL,
                         "%s will show native frames only; Python lines need CPython 3.%d to 3.%d",
                         name, OLDEST_MINOR, NEWEST_MINOR);
@@ -127,7 +129,8 @@ void cmt_doctor_python(struct cmt_examination *examination)
     bool preloaded = cmt_preload_export(arena, &error) == 0;
 
     if (!ask("python", arena, answers) && !ask("python3", arena, answers)) {
-        cmt_doctor_find(examination, CMT_HEALTH_OK, NULL, "none on PATH; native programs need none");
+        cmt_doctor_find(examination, CMT_HEALTH_OK, NULL,
+                        "none on PATH; native programs need none");
     } else if (!answers[VERSION]) {
         cmt_doctor_find(examination, CMT_HEALTH_BROKEN, "try `cumemtrace run -- python -c pass`",
                         "the one on PATH did not run under the tracer");
