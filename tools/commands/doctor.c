@@ -95,13 +95,13 @@ static void examine(const struct check *check, uint64_t patience_ns,
                         WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited");
 }
 
-static void print_finding(struct cmt_terminal *out, const struct cmt_finding *finding)
+static void print_diagnosis(struct cmt_terminal *out, const struct cmt_diagnosis *diagnosis)
 {
-    cmt_terminal_print(out, healths[finding->health].style, "%-9s", healths[finding->health].word);
-    cmt_terminal_print(out, CMT_STYLE_STRONG, "%s", finding->subject);
-    cmt_terminal_wrap(out, TEXT_COLUMN, CMT_STYLE_PLAIN, "%s", finding->text);
-    if (finding->remedy)
-        cmt_terminal_wrap(out, TEXT_COLUMN, CMT_STYLE_PLAIN, "To mend it: %s", finding->remedy);
+    cmt_terminal_print(out, healths[diagnosis->health].style, "%-9s", healths[diagnosis->health].word);
+    cmt_terminal_print(out, CMT_STYLE_STRONG, "%s", diagnosis->subject);
+    cmt_terminal_wrap(out, TEXT_COLUMN, CMT_STYLE_PLAIN, "%s", diagnosis->text);
+    if (diagnosis->remedy)
+        cmt_terminal_wrap(out, TEXT_COLUMN, CMT_STYLE_PLAIN, "To mend it: %s", diagnosis->remedy);
 }
 
 static int run(const struct cmt_arguments *arguments)
@@ -121,8 +121,8 @@ static int run(const struct cmt_arguments *arguments)
         examine(&checks[i], patience_ns, &examinations[i]);
         cmt_progress_end();
         for (size_t j = 0; j < examinations[i].count; j++) {
-            print_finding(&out, &examinations[i].findings[j]);
-            worst = CMT_MAX(worst, examinations[i].findings[j].health);
+            print_diagnosis(&out, &examinations[i].diagnoses[j]);
+            worst = CMT_MAX(worst, examinations[i].diagnoses[j].health);
         }
     }
     cmt_terminal_heading(&out, "%s", healths[worst].conclusion);

@@ -13,7 +13,7 @@ enum cmt_health {
     CMT_HEALTH_BROKEN,
 };
 
-struct cmt_finding {
+struct cmt_diagnosis {
     const char *subject;
     enum cmt_health health;
     char text[1024];
@@ -21,9 +21,9 @@ struct cmt_finding {
 };
 
 struct cmt_examination {
-    struct cmt_finding findings[8];
+    struct cmt_diagnosis diagnoses[8];
     size_t count;
-    const char *subject; /* of the findings that are added next */
+    const char *subject; /* of the diagnoses that are added next */
     struct cmt_arena arena;
 };
 

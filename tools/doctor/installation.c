@@ -24,15 +24,15 @@
 void cmt_doctor_find(struct cmt_examination *examination, enum cmt_health health,
                      const char *remedy, const char *format, ...)
 {
-    if (examination->count == CMT_COUNT(examination->findings))
+    if (examination->count == CMT_COUNT(examination->diagnoses))
         return;
 
-    struct cmt_finding *finding = &examination->findings[examination->count];
+    struct cmt_diagnosis *diagnosis = &examination->diagnoses[examination->count];
     va_list values;
 
-    *finding = (struct cmt_finding){examination->subject, health, .remedy = remedy};
+    *diagnosis = (struct cmt_diagnosis){examination->subject, health, .remedy = remedy};
     va_start(values, format);
-    vsnprintf(finding->text, sizeof(finding->text), format, values);
+    vsnprintf(diagnosis->text, sizeof(diagnosis->text), format, values);
     va_end(values);
     examination->count++;
 }

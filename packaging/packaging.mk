@@ -1,0 +1,57 @@
+# Installing, and the packages. docs/install.md describes both. The tarball and the wheel hold the
+# tree that `make install` makes, so this file alone lists what is installed.
+
+PREFIX ?= /usr/local
+DESTDIR ?=
+LDCONFIG ?= ldconfig
+DIST ?= dist
+
+.PHONY: install uninstall dist test-packages
+
+# MODE:SOURCE:PLACE. The reader looks for the tracer in ../lib, so those two places are fixed.
+INSTALLED := \
+	755:$(BUILD)/cumemtrace:bin/cumemtrace \
+	755:$(BUILD)/libcumemtrace.so:lib/libcumemtrace.so \
+	644:interpose/cumemtrace.h:include/cumemtrace.h \
+	644:packaging/cumemtrace.1:share/man/man1/cumemtrace.1 \
+	644:packaging/completion.bash:share/bash-completion/completions/cumemtrace
+
+field = $(word $(1),$(subst :, ,$(2)))
+destination = "$(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(PREFIX))/$(1)"
+
+# `install` makes a new file, so jobs that have the old tracer mapped carry on.
+define install_file
+install -D -m $(call field,1,$(1)) $(call field,2,$(1)) $(call destination,$(call field,3,$(1)))
+
+endef
+
+refresh_loader = $(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || PATH="$$PATH:/sbin" $(LDCONFIG) || true)
+
+install: all ## install under PREFIX (/usr/local), within DESTDIR if that is set
+	$(foreach file,$(INSTALLED),$(call install_file,$(file)))
+	@$(refresh_loader)
+	@[ -n "$(DESTDIR)" ] || [ -z "$$(LD_PRELOAD=libcumemtrace.so env true 2>&1)" ] || \
+		echo "Use \`cumemtrace run\`, or for a bare LD_PRELOAD=libcumemtrace.so add" \
+			$(call destination,lib) "to LD_LIBRARY_PATH."
+
+uninstall: ## remove what install put there
+	rm -f $(foreach file,$(INSTALLED),$(call destination,$(call field,3,$(file))))
+	@$(refresh_loader)
+
+TOOLCHAIN := $(CACHE)/toolchain-$(firstword $(shell cksum packaging/toolchain.txt))
+CONDA_PLATFORM = linux-$(subst x86_64,64,$(shell uname -m))
+
+# Its downloads stay beside it, since the licences are among them.
+$(TOOLCHAIN)/.installed:
+	@command -v micromamba > /dev/null || \
+		{ echo "make dist needs micromamba, to fetch a toolchain from conda-forge" >&2; exit 1; }
+	rm -rf $(@D)
+	CONDA_PKGS_DIRS=$(CACHE)/toolchain-downloads micromamba create -q -y -p $(@D) -c conda-forge \
+		$(subst linux-64,$(CONDA_PLATFORM),$(shell sed '/^#/d' packaging/toolchain.txt))
+	@touch $@
+
+dist: $(TOOLCHAIN)/.installed ## a tarball and a wheel in dist/, for glibc 2.28 and later; needs micromamba
+	+@$(PYTHON) -B packaging/dist.py $(TOOLCHAIN) $(BUILD)/$(notdir $(TOOLCHAIN)) "$(DIST)"
+
+test-packages: test-build $(TORCH_STAMP) $(TOOLCHAIN)/.installed ## install each kind of package, and run the main job from it
+	@$(PYTEST) tests/packages
