@@ -136,6 +136,7 @@ bool cmt_rule_full_gpu(struct cmt_inquiry *inquiry)
         inquiry->arena->failed = true;
         return true;
     }
+    inquiry->piles = cmt_piles_find(inquiry);
     lineup = weigh_all(inquiry);
     culprit = stray ? 0 : find_culprit(inquiry, &lineup);
     if (culprit < SUSPECT_COUNT) {
@@ -148,6 +149,12 @@ bool cmt_rule_full_gpu(struct cmt_inquiry *inquiry)
         verdict->cause = CMT_CAUSE_CAPACITY;
         verdict->confidence = confidence_in_capacity(inquiry, &lineup);
         cmt_explain_capacity(inquiry);
+        if (cmt_inquiry_share(inquiry, inquiry->piles.possible_bytes) >= MATERIAL_SHARE) {
+            verdict->confidence = CMT_MIN(verdict->confidence, CMT_CONFIDENCE_MEDIUM);
+            cmt_also(inquiry, CMT_CAUSE_LEAK);
+            cmt_evidence(inquiry, "%s of it piled up too quickly to tell a leak from loading data",
+                         CMT_SIZE(inquiry->piles.possible_bytes));
+        }
     }
     if (inquiry->free_bytes == CMT_UNKNOWN)
         verdict->confidence = CMT_MIN(verdict->confidence, CMT_CONFIDENCE_MEDIUM);

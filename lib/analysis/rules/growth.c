@@ -25,49 +25,74 @@ struct cmt_suspicion cmt_weigh_leak(const struct cmt_inquiry *inquiry)
         if (leak->owner->library->opaque)
             suspicion.ceiling = CMT_CONFIDENCE_MEDIUM;
     }
+    if (inquiry->piles.likely_bytes > suspicion.bytes)
+        suspicion.ceiling = CMT_CONFIDENCE_MEDIUM;
+    suspicion.bytes += inquiry->piles.likely_bytes;
     return suspicion;
+}
+
+static void advise_on_leak(struct cmt_inquiry *inquiry, uint32_t stack,
+                           const struct cmt_library *library)
+{
+    enum cmt_purpose purpose = inquiry->analysis->sites.origins[stack].purpose;
+    const char *place = cmt_inquiry_place(inquiry, stack);
+
+    cmt_evidence(inquiry,
+                 "that is where the memory was allocated; what keeps it may be another line");
+    if (purpose == CMT_PURPOSE_CACHE) {
+        cmt_advise(inquiry, "bound the cache that grows at %s", place);
+    } else if (library != &cmt_library_pytorch) {
+        cmt_advise(inquiry, "free what %s allocates once it has been used, or reuse one buffer",
+                   place);
+    } else {
+        cmt_advise(inquiry, "find the list or running total that keeps these tensors, and store "
+                            "x.item() or x.detach().cpu()");
+        if (purpose == CMT_PURPOSE_ACTIVATIONS)
+            cmt_advise(
+                inquiry,
+                "evaluate under torch.no_grad(): a loss that is kept keeps all of its activations");
+    }
+}
+
+static void explain_pile(struct cmt_inquiry *inquiry, uint64_t bytes)
+{
+    const struct cmt_account *account = inquiry->piles.largest;
+
+    cmt_summarize(inquiry, "%s piled up, a block for each turn of a loop, and was never freed",
+                  CMT_SIZE(bytes));
+    cmt_evidence(inquiry,
+                 "%s holds %s in %" PRIu64 " blocks, while the rest of the loop frees its own",
+                 cmt_inquiry_place(inquiry, account->stack), CMT_SIZE(account->live.bytes),
+                 account->live.count);
+    advise_on_leak(inquiry, account->stack, cmt_owners_library(&inquiry->analysis->sites, account));
 }
 
 void cmt_explain_leak(struct cmt_inquiry *inquiry, uint64_t bytes)
 {
     const struct cmt_leak *first = NULL;
     size_t count = 0;
-    enum cmt_purpose purpose;
 
-    for (size_t i = 0; i < inquiry->leaks.count; i++) {
+    if (inquiry->piles.likely_bytes > bytes / 2) {
+        explain_pile(inquiry, bytes);
+        return;
+    }
+    for (size_t i = 0; i < inquiry->leaks.count && count < LEAKS_NAMED; i++) {
         const struct cmt_leak *leak = &inquiry->leaks.items[i];
 
         if (!is_on_failing_gpu(inquiry, leak))
             continue;
         first = first ? first : leak;
-        if (count++ < LEAKS_NAMED)
-            cmt_evidence(inquiry, "%s gained %s and holds %" PRIu64 " block%s%s",
-                         cmt_inquiry_place(inquiry, leak->stack),
-                         CMT_SIZE(leak->growth.gained_bytes), leak->amount.count,
-                         cmt_plural(leak->amount.count),
-                         leak != first && leak->group == first->group ? ", in step with it" : "");
+        count++;
+        cmt_evidence(inquiry, "%s has grown to %s in %" PRIu64 " block%s%s",
+                     cmt_inquiry_place(inquiry, leak->stack), CMT_SIZE(leak->amount.bytes),
+                     leak->amount.count, cmt_plural(leak->amount.count),
+                     leak != first && leak->group == first->group ? ", in step with it" : "");
     }
     if (!first)
         return;
     cmt_summarize(inquiry, "%s piled up steadily over %s and was never freed", CMT_SIZE(bytes),
                   cmt_duration(first->growth.end_ns - first->growth.start_ns).text);
-    cmt_evidence(inquiry,
-                 "that is where the memory was allocated; what keeps it may be another line");
-    purpose = inquiry->analysis->sites.origins[first->stack].purpose;
-    if (purpose == CMT_PURPOSE_CACHE) {
-        cmt_advise(inquiry, "bound the cache that grows at %s",
-                   cmt_inquiry_place(inquiry, first->stack));
-    } else if (first->owner->library != &cmt_library_pytorch) {
-        cmt_advise(inquiry,
-                   "free what %s allocates when it is no longer needed, or reuse one buffer",
-                   cmt_inquiry_place(inquiry, first->stack));
-    } else {
-        cmt_advise(inquiry, "find the list or running total that keeps these tensors; store "
-                            "x.item() or x.detach().cpu()");
-        if (purpose == CMT_PURPOSE_ACTIVATIONS)
-            cmt_advise(inquiry, "if this is evaluation, run it under torch.no_grad(): a kept loss "
-                                "keeps all its activations");
-    }
+    advise_on_leak(inquiry, first->stack, first->owner->library);
 }
 
 struct cmt_suspicion cmt_weigh_driver_overhead(const struct cmt_inquiry *inquiry)

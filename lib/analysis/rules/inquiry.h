@@ -12,6 +12,13 @@
 #include "lib/base/macros.h"
 #include "lib/base/units.h"
 
+/* Sites that were still gaining blocks at the failure, too briefly to be judged by their trend. */
+struct cmt_piles {
+    uint64_t possible_bytes;
+    uint64_t likely_bytes;             /* those that kept a block for each turn of a long loop */
+    const struct cmt_account *largest; /* of the likely ones, or NULL */
+};
+
 struct cmt_inquiry {
     struct cmt_arena *arena;
     struct cmt_verdict *verdict;
@@ -33,7 +40,9 @@ struct cmt_inquiry {
     uint64_t hole_bytes;    /* idle in regions, but for pages just taken for this very request */
     bool full;              /* there was indeed no room for it */
 
-    struct cmt_leaks leaks; /* filled only for a full GPU */
+    /* Filled only for a full GPU. */
+    struct cmt_leaks leaks;
+    struct cmt_piles piles;
 };
 
 /* Memory that something other than the program's live data holds. */
@@ -98,6 +107,8 @@ void cmt_explain_driver_overhead(struct cmt_inquiry *inquiry, uint64_t bytes);
 void cmt_explain_leak(struct cmt_inquiry *inquiry, uint64_t bytes);
 void cmt_explain_fragmentation(struct cmt_inquiry *inquiry, uint64_t bytes);
 void cmt_explain_capacity(struct cmt_inquiry *inquiry);
+
+struct cmt_piles cmt_piles_find(const struct cmt_inquiry *inquiry);
 
 /* "rank 1 works on GPU 1 but put 2.00 GiB on GPU 0 at train.py:30". */
 const char *cmt_stray_describe(const struct cmt_inquiry *inquiry, const struct cmt_stray *stray);
