@@ -76,7 +76,7 @@ class Machine:
     neighbours: Sequence[Neighbour] = _many(
         "--neighbour", (), "SIZE[:GPU[:PID]]", "others' memory, unlisted without a PID", neighbour
     )
-    pinned_limit: int | str | None = _size(None, "the most host memory that a process can pin")
+    pinned_limit: int | str | None = _size(None, "the most that a process can pin (all RAM)")
     address_space: int | str | None = _size(None, "ulimit -v, which the driver then draws on")
     nvml: str = _option("normal", "MODE", ", ".join(NVML_MODES), choices=NVML_MODES)
     fail: Sequence[str] = _many(

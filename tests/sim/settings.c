@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static struct settings settings;
 
@@ -38,12 +39,14 @@ static uint64_t next_number(const char **cursor)
 
 static void read_settings(void)
 {
+    uint64_t host_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+
     settings = (struct settings){
         .folder = text("CUSIM_DIR", NULL),
         .context_bytes = number("CUSIM_CONTEXT", 256 * MiB),
         .reserved_bytes = number("CUSIM_RESERVED", 64 * MiB),
         .module_bytes = number("CUSIM_MODULE", 2 * MiB),
-        .pinned_limit_bytes = number("CUSIM_PINNED_LIMIT", 1024 * GiB),
+        .pinned_limit_bytes = number("CUSIM_PINNED_LIMIT", host_bytes),
         .driver_version = (int)number("CUSIM_DRIVER_VERSION", 13020),
         .nvml = text("CUSIM_NVML", "normal"),
         .fail = text("CUSIM_FAIL", ""),

@@ -127,9 +127,10 @@ static cudaError_t reset_device(void)
     int device;
 
     get_device(&device);
+    thread_device = device;
     bool was_retained = atomic_exchange(&is_retained[device], false);
     /* NVIDIA's runtime gets these two by their oldest names. */
-    cudaError_t result = DRIVER(cuDevicePrimaryCtxReset, device);
+    cudaError_t result = DRIVER(cuDevicePrimaryCtxReset, device) ?: DRIVER(cuCtxSetCurrent, NULL);
 
     return result || !was_retained ? result : DRIVER(cuDevicePrimaryCtxRelease, device);
 }
