@@ -163,7 +163,7 @@ static int blame(struct mapper *mapper, struct cmt_fragmentation *device,
 }
 
 static int add_region(struct mapper *mapper, struct cmt_fragmentation *device,
-                      const struct cmt_region_map *map)
+                      struct cmt_region_map *map)
 {
     const struct cmt_region *region = &mapper->sites->snapshot->regions[map->region];
     uint64_t releasable = releasable_bytes(map, region->page_bytes);
@@ -184,6 +184,7 @@ static int add_region(struct mapper *mapper, struct cmt_fragmentation *device,
     device->largest_hole_bytes = CMT_MAX(device->largest_hole_bytes, map->largest_hole_bytes);
     if (map->idle_bytes - releasable < region->size_bytes - map->idle_bytes)
         return 0;
+    map->pinned = map->block_count > 0;
     return blame(mapper, device, map, map->idle_bytes - releasable);
 }
 

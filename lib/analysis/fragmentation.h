@@ -26,6 +26,7 @@ struct cmt_region_map {
     size_t block_count;
     uint64_t idle_bytes;
     uint64_t largest_hole_bytes;
+    bool pinned; /* mostly idle, so that its blocks count toward pins */
 };
 
 /* A site whose few live blocks keep mostly idle regions from being released or reused. */

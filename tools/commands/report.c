@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "tools/commands/commands.h"
+#include "tools/html/html.h"
 #include "tools/io/diagnostic.h"
 #include "tools/io/output.h"
 #include "tools/render/json.h"
@@ -14,6 +15,10 @@ enum {
 
 static const struct cmt_option options[] = {
     {.name = "json", .help = "Print JSON instead of text"},
+    {.name = "html",
+     .type = CMT_OPTION_TEXT,
+     .value = "FILE",
+     .help = "Write a page that needs no other file, instead of text"},
     {.name = "top",
      .type = CMT_OPTION_COUNT,
      .value = "N",
@@ -45,6 +50,21 @@ static int choose_focus(const struct cmt_arguments *arguments, const struct cmt_
                       pid == CMT_NONE ? "rank" : "pid", pid == CMT_NONE ? rank : pid);
 }
 
+static int write_page(const char *path, const struct cmt_report *report)
+{
+    struct cmt_output output;
+    struct cmt_error error;
+
+    if (cmt_output_open(&output, path, &error) != 0)
+        return cmt_complain("%s", error.message);
+    if (cmt_html_write(report, output.stream) != 0) {
+        cmt_output_discard(&output);
+        return cmt_complain_of_memory();
+    }
+    return cmt_output_commit(&output, &error) == 0 ? CMT_EXIT_OK
+                                                   : cmt_complain("%s", error.message);
+}
+
 static int print(const struct cmt_arguments *arguments, const struct cmt_report *report)
 {
     bool json = cmt_arguments_flag(arguments, "json");
@@ -71,10 +91,13 @@ static int print(const struct cmt_arguments *arguments, const struct cmt_report 
 static int run(const struct cmt_arguments *arguments)
 {
     struct cmt_load_request request = cmt_load_request(arguments);
+    const char *page = cmt_arguments_text(arguments, "html");
     struct cmt_report report;
     int status = cmt_report_load(&request, &report);
 
-    if (status == CMT_EXIT_OK)
+    if (status == CMT_EXIT_OK && page)
+        status = write_page(page, &report);
+    if (status == CMT_EXIT_OK && (!page || cmt_arguments_flag(arguments, "json")))
         status = print(arguments, &report);
     cmt_report_release(&report);
     return status;
@@ -90,6 +113,7 @@ const struct cmt_command cmt_command_report = {
         "Each process counts once, by its latest failure that it did not recover from, "
         "or else by its latest dump.",
     .example = "cumemtrace report\n"
+               "cumemtrace report --html report.html\n"
                "cumemtrace report --peak --top 20 /shared/dumps",
     .options = options,
     .shared_options = cmt_load_options,

@@ -1,0 +1,21 @@
+# The page in headless Chromium, and the exports whose readers are too large for `make test`.
+
+.PHONY: test-page lint-page
+
+PAGE_STAMP := $(call stamp,page)
+
+$(PAGE_STAMP):
+	@tests/env/install-pip venv $(PYTHON) tests/env/page.txt $@
+
+deps-ci: $(PAGE_STAMP)
+
+test-page: private TOOLS := $(CACHE)/page/bin
+test-page: test-build $(PAGE_STAMP) ## the HTML report in Chromium, and the profile in pprof
+	@$(PYTEST) tests/page
+
+# A Node.js that is not Debian's does not look for Debian's modules by itself.
+lint-page:
+	NODE_PATH=/usr/share/nodejs eslint --max-warnings 0 tools/html/script
+	tsc --project tools/html
+
+lint: lint-page

@@ -1,0 +1,217 @@
+/*
+ * A job through time, in Chrome's JSON trace format: counters for each GPU, site and host, and
+ * instants for what happened. Times count from the job's first use of CUDA.
+ */
+#include <errno.h>
+
+#include "lib/analysis/leaks.h"
+#include "lib/base/macros.h"
+#include "lib/snapshot/codes.h"
+#include "tools/export/export.h"
+#include "tools/export/stacks.h"
+#include "tools/render/json.h"
+#include "tools/render/layout.h"
+#include "tools/render/words.h"
+#include "tools/report/terms.h"
+
+enum {
+    MOST_SITES = 10
+}; /* for each space; the rest share a counter */
+
+struct trace {
+    FILE *stream;
+    uint64_t started_unix_ns;
+    size_t event_count;
+    bool failed;
+
+    /* The process being written. */
+    uint32_t number; /* stands in for its pid, which may recur on another host */
+    const struct cmt_snapshot *snapshot;
+    struct cmt_arena *arena;
+    struct cmt_export_stacks stacks;
+};
+
+/* Takes the reference to `arguments`. */
+static void write_event(struct trace *trace, const char *phase, const char *name, uint64_t time_ns,
+                        json_t *arguments)
+{
+    uint64_t start_ns = trace->snapshot->process.started_unix_ns - trace->started_unix_ns;
+    json_t *event =
+        json_pack("{ss so ss so so so ss* so}", "ph", phase, "name", cmt_json_text(name), "cat",
+                  "cumemtrace", "pid", json_integer(trace->number), "tid",
+                  json_integer(trace->number), "ts", cmt_json_size((start_ns + time_ns) / 1000),
+                  "s", phase[0] == 'i' ? "p" : NULL, "args", arguments);
+    char *text = json_dumps(event, JSON_COMPACT | JSON_ENSURE_ASCII);
+
+    trace->failed |= !text;
+    if (text)
+        fprintf(trace->stream, "%s\n%s", trace->event_count++ ? "," : "", text);
+    free(text);
+    json_decref(event);
+}
+
+/* A counter keeps its value until its next event, so only changes and the last value are written.
+ */
+static void write_counter(struct trace *trace, const char *name, const uint64_t *levels)
+{
+    const struct cmt_timeline *timeline = &trace->snapshot->timeline;
+    uint64_t now_ns = trace->snapshot->moment.time_ns;
+
+    for (uint32_t i = 0; i < timeline->interval_count; i++) {
+        bool is_last = i + 1 == timeline->interval_count;
+        uint64_t time_ns = is_last ? now_ns : CMT_MIN((i + 1) * timeline->interval_ns, now_ns);
+
+        if (is_last || levels[i] != (i ? levels[i - 1] : 0))
+            write_event(trace, "C", name, time_ns,
+                        json_pack("{sI}", "bytes", (json_int_t)levels[i]));
+    }
+}
+
+static void write_gauge(struct trace *trace, const struct cmt_gauge *gauge)
+{
+    static const struct {
+        const char *name;
+        bool is_peak;
+    } kinds[CMT_GAUGE_KIND_COUNT] = {
+        [CMT_GAUGE_IN_USE] = {"peak in use", true},
+        [CMT_GAUGE_HELD] = {"in use and cached"},
+        [CMT_GAUGE_RESERVE] = {"idle in pools"},
+        [CMT_GAUGE_OVERHEAD] = {"overhead"},
+        [CMT_GAUGE_FREE] = {"free"},
+        [CMT_GAUGE_RESIDENT] = {"resident"},
+        [CMT_GAUGE_AVAILABLE] = {"available"},
+        [CMT_GAUGE_CGROUP_USED] = {"used by the cgroup"},
+    };
+    const struct cmt_snapshot *snapshot = trace->snapshot;
+    struct cmt_quantity place = {"host"};
+    struct cmt_point points[CMT_MAX_INTERVALS];
+    uint64_t levels[CMT_MAX_INTERVALS] = {0};
+
+    if (!cmt_series_unpack(gauge->history, points, snapshot->timeline.interval_count))
+        return;
+    for (uint32_t i = 0; i < snapshot->timeline.interval_count; i++)
+        levels[i] = kinds[gauge->kind].is_peak ? points[i].peak : points[i].end;
+    if (gauge->device != CMT_NONE)
+        place = cmt_words_place(snapshot, CMT_MEMORY_DEVICE, gauge->device);
+    write_counter(trace,
+                  cmt_arena_printf(trace->arena, "%s %s", place.text, kinds[gauge->kind].name),
+                  levels);
+}
+
+/* The sites are numbered, since two may read the same, and viewers sort tracks by name. */
+static void write_space(struct trace *trace, const struct cmt_layout *layout, uint32_t index)
+{
+    const struct cmt_analysis *analysis = layout->analysis;
+    struct cmt_space rest = layout->spaces[index];
+    struct cmt_point points[CMT_MAX_INTERVALS];
+    uint64_t levels[CMT_MAX_INTERVALS] = {0};
+    unsigned count = 0;
+
+    write_counter(trace, cmt_arena_printf(trace->arena, "%s in use", rest.name), rest.levels);
+    for (size_t i = 0; i < analysis->owners.total_count; i++) {
+        const struct cmt_owner *owner = &analysis->owners.items[layout->by_highest[i]];
+
+        if (!layout->highest_bytes[layout->by_highest[i]] ||
+            cmt_layout_space(layout, owner->memory, owner->device) != index || ++count > MOST_SITES)
+            continue;
+        cmt_leaks_history(trace->snapshot, owner, points);
+        for (uint32_t j = 0; j < trace->snapshot->timeline.interval_count; j++) {
+            levels[j] = points[j].end;
+            rest.levels[j] -= levels[j];
+        }
+
+        const char *site =
+            cmt_sites_describe(&analysis->sites, owner->site, owner->via, trace->arena);
+
+        write_counter(trace,
+                      cmt_arena_printf(trace->arena, "%s site %02u: %s", rest.name, count, site),
+                      levels);
+    }
+    if (count > MOST_SITES)
+        write_counter(trace, cmt_arena_printf(trace->arena, "%s sites: the rest", rest.name),
+                      rest.levels);
+}
+
+/* Takes the reference to `arguments`, and adds the stack to them. */
+static void write_instant(struct trace *trace, const char *name, uint64_t time_ns, uint32_t stack,
+                          json_t *arguments)
+{
+    json_t *frames = json_array();
+
+    for (size_t i = 0, count = cmt_export_stacks_walk(&trace->stacks, stack); i < count; i++) {
+        const struct cmt_export_frame *frame = trace->stacks.walk[i];
+
+        frames = cmt_json_append(frames, json_sprintf("%s (%s)", frame->function, frame->location));
+    }
+    trace->failed |= json_object_set_new(arguments, "stack", frames) != 0;
+    write_event(trace, "i", name, time_ns, arguments);
+}
+
+static void write_instants(struct trace *trace)
+{
+    const struct cmt_snapshot *snapshot = trace->snapshot;
+    const struct cmt_failure *failure = &snapshot->failure;
+
+    for (size_t i = 0; i < snapshot->context_count; i++) {
+        const struct cmt_context *context = &snapshot->contexts[i];
+
+        write_instant(trace, "context created", context->time_ns, context->stack,
+                      json_pack("{so}", "device", cmt_json_device(snapshot, context->device)));
+    }
+    for (size_t i = 0; i < snapshot->invalid_free_count; i++) {
+        const struct cmt_invalid_free *fault = &snapshot->invalid_frees[i];
+
+        write_instant(trace, "invalid free", fault->time_ns, fault->stack,
+                      json_pack("{so ss}", "api", cmt_json_text(fault->api), "fault",
+                                cmt_terms_invalid_free(fault->kind)->meaning));
+    }
+    if (failure->number)
+        write_instant(trace, cmt_code_name(failure->code), failure->time_ns, failure->stack,
+                      json_pack("{so so so*}", "api", cmt_json_text(failure->api), "device",
+                                cmt_json_device(snapshot, failure->device), "requested_bytes",
+                                failure->has_request
+                                    ? json_integer((json_int_t)failure->requested_bytes)
+                                    : NULL));
+}
+
+static int write_process(const struct cmt_export *export, const struct cmt_job_process *process,
+                         struct cmt_arena *arena, void *context)
+{
+    const struct cmt_snapshot *snapshot = process->analysis.snapshot;
+    const struct cmt_process *who = &snapshot->process;
+    const char *name = cmt_arena_printf(arena, "%s on %s: %s", cmt_job_process_name(process, arena),
+                                        who->host, who->command);
+    struct trace *trace = context;
+    struct cmt_layout layout;
+
+    trace->number++;
+    trace->snapshot = snapshot;
+    trace->arena = arena;
+    if (cmt_layout_find(&process->analysis, arena, &layout) ||
+        cmt_export_stacks_open(&trace->stacks, &process->analysis.sites, export->whole_stacks,
+                               arena))
+        return -ENOMEM;
+    write_event(trace, "M", "process_name", 0, json_pack("{so}", "name", cmt_json_text(name)));
+    for (uint32_t i = 0; i < layout.space_count; i++)
+        write_space(trace, &layout, i);
+    for (size_t i = 0; i < snapshot->gauge_count; i++)
+        write_gauge(trace, &snapshot->gauges[i]);
+    write_instants(trace);
+    return trace->failed ? -ENOMEM : 0;
+}
+
+int cmt_export_perfetto(const struct cmt_export *export)
+{
+    const struct cmt_job *job = &export->report->job;
+    struct trace trace = {.stream = export->stream, .started_unix_ns = UINT64_MAX};
+
+    for (size_t i = 0; i < job->process_count; i++)
+        trace.started_unix_ns = CMT_MIN(
+            trace.started_unix_ns, job->processes[i].analysis.snapshot->process.started_unix_ns);
+    fputs("{\"displayTimeUnit\":\"ms\",\"traceEvents\":[", export->stream);
+
+    int result = cmt_export_each_process(export, write_process, &trace);
+
+    fputs("\n]}\n", export->stream);
+    return result;
+}

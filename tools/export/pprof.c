@@ -1,0 +1,259 @@
+/*
+ * A gzipped pprof profile with one sample for each account. Messages that follow one another are
+ * read as one, so each string, function, location and sample is written as a profile of its own,
+ * as soon as it is known.
+ */
+#include <errno.h>
+#include <inttypes.h>
+#include <jansson.h>
+
+#include "lib/base/macros.h"
+#include "lib/base/text.h"
+#include "pprof.pb-c.h"
+#include "tools/export/export.h"
+#include "tools/export/stacks.h"
+#include "tools/io/deflate.h"
+#include "tools/render/words.h"
+
+enum {
+    MAPPING_ID = 1,
+    MOST_LABELS = 6,
+};
+
+struct profile {
+    ProtobufCBuffer sink; /* first, so that it leads back here */
+    struct cmt_buffer bytes;
+    /* Objects that serve as hash tables, from a text to its number. */
+    json_t *strings;
+    json_t *functions;
+    json_t *locations;
+};
+
+static void append(ProtobufCBuffer *sink, size_t size, const uint8_t *bytes)
+{
+    cmt_buffer_put(&((struct profile *)sink)->bytes, bytes, size);
+}
+
+/* Numbers keys from 1, in order. Returns whether this one is new. */
+static bool intern(struct profile *profile, json_t *table, const char *key, uint32_t *number)
+{
+    *number = (uint32_t)json_integer_value(json_object_get(table, key));
+    if (*number)
+        return false;
+    *number = (uint32_t)json_object_size(table) + 1;
+    profile->bytes.failed |= json_object_set_new_nocheck(table, key, json_integer(*number)) != 0;
+    return true;
+}
+
+static int64_t add_string(struct profile *profile, const char *text)
+{
+    Pprof__Profile part = PPROF__PROFILE__INIT;
+    uint32_t number;
+
+    if (intern(profile, profile->strings, text, &number)) {
+        part.n_strings = 1;
+        part.strings = (char **)&text;
+        pprof__profile__pack_to_buffer(&part, &profile->sink);
+    }
+    return number - 1;
+}
+
+static uint32_t add_function(struct profile *profile, const struct cmt_export_frame *frame)
+{
+    Pprof__Profile part = PPROF__PROFILE__INIT;
+    Pprof__Function function = PPROF__FUNCTION__INIT;
+    char key[48];
+    uint32_t id;
+
+    function.name_text = add_string(profile, frame->function);
+    function.file_text = add_string(profile, frame->file);
+    snprintf(key, sizeof(key), "%" PRId64 " %" PRId64, function.name_text, function.file_text);
+    if (intern(profile, profile->functions, key, &id)) {
+        function.id = id;
+        part.n_functions = 1;
+        part.functions = (Pprof__Function *[]){&function};
+        pprof__profile__pack_to_buffer(&part, &profile->sink);
+    }
+    return id;
+}
+
+static uint32_t add_location(struct profile *profile, struct cmt_export_frame *frame)
+{
+    Pprof__Profile part = PPROF__PROFILE__INIT;
+    Pprof__Location location = PPROF__LOCATION__INIT;
+    Pprof__Line line = PPROF__LINE__INIT;
+    char key[48];
+
+    if (frame->mark)
+        return frame->mark;
+    line.function_id = add_function(profile, frame);
+    line.number = frame->line;
+    snprintf(key, sizeof(key), "%" PRIu64 " %" PRIu32, line.function_id, frame->line);
+    if (intern(profile, profile->locations, key, &frame->mark)) {
+        location.id = frame->mark;
+        location.mapping_id = MAPPING_ID;
+        location.n_lines = 1;
+        location.lines = (Pprof__Line *[]){&line};
+        part.n_locations = 1;
+        part.locations = (Pprof__Location *[]){&location};
+        pprof__profile__pack_to_buffer(&part, &profile->sink);
+    }
+    return frame->mark;
+}
+
+struct labels {
+    Pprof__Label items[MOST_LABELS];
+    Pprof__Label *pointers[MOST_LABELS];
+    size_t count;
+};
+
+static void add_label(struct profile *profile, struct labels *labels, const char *key,
+                      const char *value)
+{
+    Pprof__Label *label = &labels->items[labels->count];
+
+    pprof__label__init(label);
+    label->key_text = add_string(profile, key);
+    label->value_text = add_string(profile, value);
+    labels->pointers[labels->count++] = label;
+}
+
+/* As text, because pprof drops a numeric label of 0. */
+static void add_number_label(struct profile *profile, struct labels *labels, const char *key,
+                             uint32_t number)
+{
+    char text[16];
+
+    snprintf(text, sizeof(text), "%" PRIu32, number);
+    if (number != CMT_NONE)
+        add_label(profile, labels, key, text);
+}
+
+static void label_account(struct profile *profile, struct cmt_export_stacks *stacks,
+                          const struct cmt_account *account, struct labels *labels)
+{
+    const struct cmt_snapshot *snapshot = stacks->sites->snapshot;
+    const char *library = cmt_owners_library(stacks->sites, account)->name;
+
+    add_label(profile, labels, "memory", cmt_words_memory(account->memory));
+    add_label(profile, labels, "library", cmt_text_printable(stacks->arena, library));
+    add_label(profile, labels, "host", cmt_text_printable(stacks->arena, snapshot->process.host));
+    add_number_label(profile, labels, "pid", snapshot->process.pid);
+    add_number_label(profile, labels, "rank", snapshot->process.rank);
+    if (account->device != CMT_NONE)
+        add_number_label(profile, labels, "gpu", snapshot->devices[account->device].ordinal);
+}
+
+static const struct {
+    const char *name;
+    const char *unit;
+} measures[] = {
+    {"alloc_objects", "count"},
+    {"peak_space", "bytes"},
+    {"inuse_objects", "count"},
+    {"inuse_space", "bytes"},
+};
+
+static void add_sample(struct profile *profile, struct cmt_export_stacks *stacks,
+                       const struct cmt_account *account, uint64_t *location_ids)
+{
+    int64_t values[CMT_COUNT(measures)] = {
+        (int64_t)account->allocation_count,
+        (int64_t)account->at_peak.bytes,
+        (int64_t)account->live.count,
+        (int64_t)account->live.bytes,
+    };
+    struct cmt_export_frame none = {.function = CMT_EXPORT_NO_STACK, .file = ""};
+    Pprof__Profile part = PPROF__PROFILE__INIT;
+    Pprof__Sample sample = PPROF__SAMPLE__INIT;
+    struct labels labels = {0};
+
+    sample.n_location_ids = cmt_export_stacks_walk(stacks, account->stack);
+    for (size_t i = 0; i < sample.n_location_ids; i++)
+        location_ids[i] = add_location(profile, stacks->walk[i]);
+    if (!sample.n_location_ids)
+        location_ids[sample.n_location_ids++] = add_location(profile, &none);
+    label_account(profile, stacks, account, &labels);
+    sample.location_ids = location_ids;
+    sample.n_values = CMT_COUNT(values);
+    sample.values = values;
+    sample.n_labels = labels.count;
+    sample.labels = labels.pointers;
+    part.n_samples = 1;
+    part.samples = (Pprof__Sample *[]){&sample};
+    pprof__profile__pack_to_buffer(&part, &profile->sink);
+}
+
+static int add_process(const struct cmt_export *export, const struct cmt_job_process *process,
+                       struct cmt_arena *arena, void *profile)
+{
+    const struct cmt_snapshot *snapshot = process->analysis.snapshot;
+    uint64_t *location_ids = CMT_ARENA_NEW(arena, uint64_t, snapshot->stack_count);
+    struct cmt_export_stacks stacks;
+
+    if (!location_ids ||
+        cmt_export_stacks_open(&stacks, &process->analysis.sites, export->whole_stacks, arena))
+        return -ENOMEM;
+    for (size_t i = 0; i < snapshot->account_count; i++)
+        add_sample(profile, &stacks, &snapshot->accounts[i], location_ids);
+    return 0;
+}
+
+static void add_header(struct profile *profile, const struct cmt_report *report,
+                       struct cmt_arena *arena)
+{
+    const struct cmt_snapshot *first = report->job.processes[0].analysis.snapshot;
+    const char *verdict =
+        cmt_arena_printf(arena, "cumemtrace: %s: %s", cmt_cause_name(report->verdict.cause),
+                         report->verdict.summary);
+    Pprof__Profile part = PPROF__PROFILE__INIT;
+    Pprof__Mapping mapping = PPROF__MAPPING__INIT;
+    Pprof__Measure items[CMT_COUNT(measures)], *pointers[CMT_COUNT(measures)];
+
+    add_string(profile, "");
+    for (size_t i = 0; i < CMT_COUNT(measures); i++) {
+        pointers[i] = &items[i];
+        pprof__measure__init(&items[i]);
+        items[i].name_text = add_string(profile, measures[i].name);
+        items[i].unit_text = add_string(profile, measures[i].unit);
+    }
+    mapping.id = MAPPING_ID;
+    mapping.file_text = add_string(profile, cmt_text_printable(arena, first->process.command));
+    mapping.has_functions = mapping.has_files = mapping.has_lines = true;
+    part.n_measures = CMT_COUNT(measures);
+    part.measures = pointers;
+    part.default_measure_text = add_string(profile, "inuse_space");
+    part.n_mappings = 1;
+    part.mappings = (Pprof__Mapping *[]){&mapping};
+    part.unix_ns = (int64_t)(first->process.started_unix_ns + first->moment.time_ns);
+    part.n_comment_text = 1;
+    part.comment_text = (int64_t[]){add_string(profile, cmt_text_printable(arena, verdict))};
+    pprof__profile__pack_to_buffer(&part, &profile->sink);
+}
+
+int cmt_export_pprof(const struct cmt_export *export)
+{
+    struct profile profile = {
+        .sink.append = append,
+        .strings = json_object(),
+        .functions = json_object(),
+        .locations = json_object(),
+    };
+    struct cmt_buffer packed = {0};
+    struct cmt_arena arena = {0};
+
+    add_header(&profile, export->report, &arena);
+
+    int result = arena.failed ? -ENOMEM : cmt_export_each_process(export, add_process, &profile);
+
+    result = result ? result : cmt_deflate(&profile.bytes, CMT_WRAPPER_GZIP, &packed);
+    if (!result)
+        fwrite(packed.bytes, 1, packed.size, export->stream);
+    cmt_arena_release(&arena);
+    cmt_buffer_release(&packed);
+    cmt_buffer_release(&profile.bytes);
+    json_decref(profile.strings);
+    json_decref(profile.functions);
+    json_decref(profile.locations);
+    return result;
+}

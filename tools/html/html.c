@@ -1,0 +1,228 @@
+/*
+ * Fills the slots of page.html. The verdict is plain markup, which shows where scripts are blocked.
+ * All else from a dump is deflated and in base64, so no name can end the element that holds it.
+ */
+#include "tools/html/html.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "lib/analysis/order.h"
+#include "lib/base/macros.h"
+#include "lib/base/text.h"
+#include "tools/html/data.h"
+#include "tools/io/deflate.h"
+#include "tools/io/diagnostic.h"
+#include "tools/render/words.h"
+
+/* Once this much is written, the remaining processes keep only their summaries. */
+#define DETAIL_BUDGET_BYTES (4 * CMT_MIB)
+#define MOST_STATIC_OWNERS 20
+
+extern const char cmt_html_template[], cmt_html_script[], cmt_html_style[];
+
+struct page {
+    const struct cmt_report *report;
+    FILE *stream;
+    struct cmt_arena arena;
+    size_t data_bytes;
+    bool failed;
+};
+
+static void write_element(struct page *page, const char *open, const char *text, const char *close)
+{
+    fputs(open, page->stream);
+    for (text = cmt_text_printable(&page->arena, text); *text; text++)
+        if (strchr("<>&", *text))
+            fputs(*text == '<' ? "&lt;" : *text == '>' ? "&gt;" : "&amp;", page->stream);
+        else
+            fputc(*text, page->stream);
+    fputs(close, page->stream);
+}
+
+static void write_title(struct page *page)
+{
+    const struct cmt_report *report = page->report;
+
+    fprintf(page->stream, "cumemtrace: %s", cmt_cause_name(report->verdict.cause));
+    write_element(page, " · ", report->job.processes[0].analysis.snapshot->process.command, "");
+}
+
+static void write_style(struct page *page)
+{
+    fputs(cmt_html_style, page->stream);
+}
+
+static void write_script(struct page *page)
+{
+    fprintf(page->stream, "\"use strict\";\n%s", cmt_html_script);
+}
+
+static void write_list(struct page *page, const char *id, const char *title,
+                       const char *const *items, size_t count)
+{
+    if (!count)
+        return;
+    fprintf(page->stream, "<div id=\"%s\"><h3>%s</h3><ul>\n", id, title);
+    for (size_t i = 0; i < count; i++)
+        write_element(page, "<li>", items[i], "</li>\n");
+    fputs("</ul></div>\n", page->stream);
+}
+
+static void write_verdict(struct page *page)
+{
+    const struct cmt_verdict *verdict = &page->report->verdict;
+    const char *cause = cmt_cause_name(verdict->cause);
+
+    fprintf(page->stream,
+            "<section id=\"verdict\">\n<div class=\"heading\"><span class=\"label\">Cause</span>"
+            "<span id=\"cause\" class=\"%s\">%s</span><span class=\"muted\">%s confidence",
+            verdict->cause == CMT_CAUSE_NONE ? "none" : "", cause,
+            cmt_confidence_name(verdict->confidence));
+    for (size_t i = 0; i < verdict->also_count; i++)
+        fprintf(page->stream, "%s%s",
+                i ? ", " : " · also possible: ", cmt_cause_name(verdict->also[i]));
+    fputs("</span></div>\n", page->stream);
+    write_element(page, "<h1>", verdict->summary, "</h1>\n");
+    if (verdict->failure)
+        write_element(page, "<p id=\"failure\">", verdict->failure, "</p>\n");
+    fputs("<div class=\"reasons\">\n", page->stream);
+    write_list(page, "evidence", "Evidence", verdict->evidence, verdict->evidence_count);
+    write_list(page, "advice", "Try", verdict->advice, verdict->advice_count);
+    fputs("</div>\n</section>", page->stream);
+}
+
+static void write_owners(struct page *page)
+{
+    const struct cmt_analysis *analysis = &page->report->job.processes[0].analysis;
+
+    fputs("<table>\n<tr><th>Largest owners</th><th>Memory</th><th>Size</th></tr>\n", page->stream);
+    for (size_t i = 0; i < CMT_MIN(analysis->owners.count, MOST_STATIC_OWNERS); i++) {
+        const struct cmt_owner *owner = &analysis->owners.items[i];
+
+        write_element(page, "<tr><td class=\"wide\">",
+                      cmt_html_owner_label(&analysis->sites, owner, &page->arena), "</td>");
+        fprintf(page->stream, "<td>%s</td><td>%s</td></tr>\n",
+                cmt_words_place(analysis->snapshot, owner->memory, owner->device).text,
+                cmt_size(owner->amount.bytes).text);
+    }
+    fputs("</table>\n", page->stream);
+}
+
+static void write_base64(struct page *page, const uint8_t *bytes, size_t size)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+    for (size_t at = 0; at < size; at += 3) {
+        size_t count = CMT_MIN(size - at, 3);
+        uint32_t group = 0;
+
+        for (size_t i = 0; i < count; i++)
+            group |= (uint32_t)bytes[at + i] << (16 - 8 * i);
+        for (size_t i = 0; i < 4; i++)
+            fputc_unlocked(i <= count ? digits[group >> (18 - 6 * i) & 63] : '=', page->stream);
+        page->data_bytes += 4;
+    }
+}
+
+/* Releases `plain`. */
+static void write_bytes(struct page *page, const char *id, struct cmt_buffer *plain)
+{
+    struct cmt_buffer packed = {0};
+
+    page->failed |= cmt_deflate(plain, CMT_WRAPPER_ZLIB, &packed) != 0;
+    fprintf(page->stream, "<script type=\"application/octet-stream\" id=\"%s\">", id);
+    write_base64(page, packed.bytes, packed.size);
+    fputs("</script>\n", page->stream);
+    cmt_buffer_release(&packed);
+    cmt_buffer_release(plain);
+}
+
+static int collect(const char *piece, size_t size, void *buffer)
+{
+    cmt_buffer_put(buffer, piece, size);
+    return 0;
+}
+
+/* Takes the reference. */
+static void write_json(struct page *page, const char *id, json_t *document)
+{
+    struct cmt_buffer plain = {0};
+
+    page->failed |= json_dump_callback(document, collect, &plain, JSON_COMPACT) != 0;
+    json_decref(document);
+    write_bytes(page, id, &plain);
+}
+
+static void write_process(struct page *page, uint32_t index)
+{
+    const struct cmt_job_process *process = &page->report->job.processes[index];
+    struct cmt_arena arena = {0};
+    struct cmt_buffer pieces = {0};
+    struct cmt_layout layout;
+    json_t *detail = cmt_layout_find(&process->analysis, &arena, &layout) == 0
+                         ? cmt_html_detail(process, &layout, &pieces)
+                         : NULL;
+
+    cmt_arena_release(&arena);
+    write_json(page, cmt_arena_printf(&page->arena, "detail-%u", index), detail);
+    write_bytes(page, cmt_arena_printf(&page->arena, "pieces-%u", index), &pieces);
+}
+
+/* Lower for a process that a reader is more likely to open. */
+static int priority(const struct cmt_job *job, uint32_t index)
+{
+    const struct cmt_job_process *process = &job->processes[index];
+
+    if (index == 0)
+        return 0;
+    if (process->outlier_count || (job->stray_count && job->strays[0].process == index))
+        return 1;
+    return process->fate.state == CMT_STATE_FAILED && !process->fallout ? 2 : 3;
+}
+
+static int compare_priority(const void *job, uint32_t a, uint32_t b)
+{
+    return priority(job, a) - priority(job, b);
+}
+
+static void write_data(struct page *page)
+{
+    const struct cmt_job *job = &page->report->job;
+    const uint32_t *order = cmt_order(job->process_count, compare_priority, job, &page->arena);
+
+    page->failed |= !order;
+    for (size_t i = 0; order && i < job->process_count && page->data_bytes < DETAIL_BUDGET_BYTES;
+         i++) {
+        cmt_progress("writing process %zu of %zu", i + 1, job->process_count);
+        write_process(page, order[i]);
+    }
+    cmt_progress_end();
+    write_json(page, "job", cmt_html_summary(page->report));
+}
+
+int cmt_html_write(const struct cmt_report *report, FILE *stream)
+{
+    /* In the order of the template. */
+    static const struct {
+        const char *name;
+        void (*write)(struct page *page);
+    } slots[] = {
+        {"{{title}}", write_title},   {"{{style}}", write_style}, {"{{verdict}}", write_verdict},
+        {"{{owners}}", write_owners}, {"{{data}}", write_data},   {"{{script}}", write_script},
+    };
+    struct page page = {.report = report, .stream = stream};
+    const char *rest = cmt_html_template;
+
+    for (size_t i = 0; i < CMT_COUNT(slots); i++) {
+        const char *slot = strstr(rest, slots[i].name);
+
+        fwrite(rest, 1, (size_t)(slot - rest), stream);
+        slots[i].write(&page);
+        rest = slot + strlen(slots[i].name);
+    }
+    fputs(rest, stream);
+    page.failed |= page.arena.failed;
+    cmt_arena_release(&page.arena);
+    return page.failed ? -ENOMEM : 0;
+}

@@ -1,0 +1,12 @@
+/* A report as one page that needs nothing else. docs/sharing.md describes it. */
+#ifndef CMT_HTML_HTML_H
+#define CMT_HTML_HTML_H
+
+#include <stdio.h>
+
+#include "tools/load/report.h"
+
+/* Returns 0 or -ENOMEM. Write errors stay on the stream. */
+int cmt_html_write(const struct cmt_report *report, FILE *stream);
+
+#endif

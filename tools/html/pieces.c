@@ -1,0 +1,62 @@
+#include "tools/html/pieces.h"
+
+enum column {
+    COLUMN_ACCOUNT,
+    COLUMN_SIZE,
+    COLUMN_BIRTH,
+    COLUMN_ADDRESS,
+    COLUMN_GAP,
+    COLUMN_COUNT,
+};
+
+struct columns {
+    const struct cmt_snapshot *snapshot;
+    const uint32_t *account_numbers;
+    struct cmt_buffer buffers[COLUMN_COUNT];
+    uint64_t last_end;
+    size_t count;
+};
+
+static void put_piece(struct columns *columns, uint64_t address, uint64_t size_bytes,
+                      uint32_t index)
+{
+    const struct cmt_block *block = index == CMT_NONE ? NULL : &columns->snapshot->blocks[index];
+    const uint64_t values[COLUMN_COUNT] = {
+        [COLUMN_ACCOUNT] = block ? columns->account_numbers[block->account] + 1 : 0,
+        [COLUMN_SIZE] = size_bytes,
+        [COLUMN_BIRTH] = block ? block->born_ms : 0,
+        [COLUMN_ADDRESS] = address >> 32,
+        [COLUMN_GAP] = (uint32_t)(address - columns->last_end),
+    };
+
+    for (size_t i = 0; i < COLUMN_COUNT; i++)
+        cmt_buffer_put_varint(&columns->buffers[i], values[i]);
+    columns->last_end = address + size_bytes;
+    columns->count++;
+}
+
+size_t cmt_html_pieces(const struct cmt_snapshot *snapshot, const struct cmt_space *space,
+                       const uint32_t *account_numbers, struct cmt_buffer *buffer)
+{
+    struct columns columns = {.snapshot = snapshot, .account_numbers = account_numbers};
+
+    for (size_t i = 0; i < space->fragmentation->map_count; i++) {
+        const struct cmt_region_map *map = &space->fragmentation->maps[i];
+
+        for (size_t j = 0; j < map->span_count; j++)
+            put_piece(&columns, snapshot->regions[map->region].address + map->spans[j].offset_bytes,
+                      map->spans[j].size_bytes, map->spans[j].block);
+    }
+    for (size_t i = 0; i < space->loose_count; i++) {
+        const struct cmt_block *block = &snapshot->blocks[space->loose_blocks[i]];
+
+        put_piece(&columns, block->address, block->size_bytes, space->loose_blocks[i]);
+    }
+    for (size_t i = 0; i < COLUMN_COUNT; i++) {
+        buffer->failed |= columns.buffers[i].failed;
+        if (columns.buffers[i].size)
+            cmt_buffer_put(buffer, columns.buffers[i].bytes, columns.buffers[i].size);
+        cmt_buffer_release(&columns.buffers[i]);
+    }
+    return columns.count;
+}

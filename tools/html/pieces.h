@@ -1,0 +1,22 @@
+/*
+ * A space's blocks and holes, of which there may be millions, in a form that compresses well and
+ * that the script reads straight into arrays: those of each region in order, and then the blocks
+ * that stand alone. They are five columns of LEB128 numbers, one after another:
+ *
+ *     account   the page's number for it, plus one; 0 for a hole
+ *     size      in bytes
+ *     birth     in milliseconds
+ *     address   its upper 32 bits
+ *     gap       the address, less where the piece before it ended, modulo 2^32
+ */
+#ifndef CMT_HTML_PIECES_H
+#define CMT_HTML_PIECES_H
+
+#include "lib/base/bytes.h"
+#include "tools/render/layout.h"
+
+/* Returns how many there are. If memory is short, the buffer's `failed` is set. */
+size_t cmt_html_pieces(const struct cmt_snapshot *snapshot, const struct cmt_space *space,
+                       const uint32_t *account_numbers, struct cmt_buffer *buffer);
+
+#endif

@@ -1,0 +1,166 @@
+/* What there is to say about each thing that can be selected, and which accounts it stands for. */
+
+const ALLOCATED_AT = "Allocated at";
+
+/**
+ * @param {Model} model
+ * @param {number} index
+ * @returns {Choice}
+ */
+function ownerChoice(model, index) {
+  const owner = model.owners[index];
+  const space = model.spaces[owner.space];
+  /** @type {Choice["facts"]} */
+  const facts = [
+    ["Holds", formatExactSize(owner.bytes)],
+    ["In", formatCount(owner.count, "block")],
+    ["Share", `${formatShare(owner.bytes, space.bytes)} of ${space.name} in use`],
+    ["Library", owner.library],
+  ];
+  if (owner.growth !== null) facts.push(["Gains", owner.growth]);
+  return {
+    kind: "Owner",
+    title: owner.label,
+    facts,
+    stacks: [{ title: "Heaviest stack", stack: owner.stack }],
+    accounts: accountsOfOwners(model, [index]),
+    owners: [index],
+    source: owner,
+  };
+}
+
+/**
+ * @param {Model} model
+ * @param {number} index
+ */
+function chooseOwner(model, index) {
+  if (model.owners[index].space !== state.space) showSpace(model.owners[index].space);
+  choose(ownerChoice(model, index));
+}
+
+/**
+ * @param {Model} model
+ * @param {Pin} pin of the space that is shown
+ */
+function ownersOfPin({ owners }, pin) {
+  return owners.flatMap(({ space, site }, i) =>
+    space === state.space && site === pin.site ? [i] : []
+  );
+}
+
+/**
+ * @param {Model} model
+ * @param {Pin} pin
+ * @returns {Choice}
+ */
+function pinChoice(model, pin) {
+  return {
+    kind: "Pin",
+    title: pin.label,
+    facts: [
+      ["Occupies", `${formatSize(pin.bytes)} in ${formatCount(pin.count, "block")}`],
+      ["Holds idle", `${formatSize(pin.held)} in ${formatCount(pin.regions, "region")}`],
+      ["Oldest", formatDuration(pin.age)],
+    ],
+    stacks: [{ title: ALLOCATED_AT, stack: pin.stack }],
+    accounts: accountsOfOwners(model, ownersOfPin(model, pin)),
+    source: pin,
+  };
+}
+
+/**
+ * @param {Model} model
+ * @param {number} piece of the space that is shown
+ */
+function pieceTitle(model, piece) {
+  const pieces = model.pieces[state.space];
+  const account = pieces.account[piece];
+  if (account >= 0) return model.owners[model.accounts.owner[account]].label;
+  return piece === pieces.largestHole ? "The largest hole" : "Idle in PyTorch's cache";
+}
+
+/**
+ * @param {Model} model
+ * @param {number} piece of the space that is shown
+ * @returns {Choice}
+ */
+function pieceChoice(model, piece) {
+  const pieces = model.pieces[state.space];
+  const region = model.spaces[state.space].regions[pieces.region[piece]];
+  const account = pieces.account[piece];
+  const [from, to] = regionExtent(pieces, piece);
+  const address = (BigInt(pieces.addressHigh[piece]) << 32n) + BigInt(pieces.addressLow[piece]);
+  /** @type {Choice} */
+  const choice = {
+    kind: address ? "Hole" : "Memory that is not mapped",
+    title: pieceTitle(model, piece),
+    facts: [
+      ["Size", formatExactSize(pieceSize(pieces, piece))],
+      ["Address", address ? `0x${address.toString(16)}` : "none"],
+    ],
+    stacks: [],
+    accounts: null,
+    piece,
+  };
+  if (region) {
+    const serves = region.small ? "up to" : "over";
+    choice.facts.push(["Region", `${formatSize(to - from)}, for requests ${serves} 1 MiB`]);
+  }
+  if (account < 0)
+    return { ...choice, stacks: [{ title: "Its region was taken at", stack: region.stack }] };
+
+  choice.kind = pieces.pin[piece] ? "Block that pins its region" : "Block";
+  choice.facts.push(
+    ["Age", formatDuration(Math.max(0, model.time - pieces.bornMs[piece] / 1000))],
+    ["Library", model.owners[model.accounts.owner[account]].library]
+  );
+  choice.stacks.push({ title: ALLOCATED_AT, stack: model.accounts.stack[account] });
+  choice.accounts = new Uint8Array(model.accounts.owner.length).fill(1, account, account + 1);
+  return choice;
+}
+
+/**
+ * Everything that was allocated under one frame of the stacks on show.
+ * @param {Model} model
+ * @param {number} frame
+ * @param {Choice["stacks"]} stacks
+ * @returns {Choice}
+ */
+function frameChoice(model, frame, stacks) {
+  const accounts = accountsThrough(model, (other) => model.places[other] === model.places[frame]);
+  const held = model.spaces.map(() => 0);
+  model.accounts.bytes.forEach((bytes, account) => {
+    if (accounts[account]) held[model.owners[model.accounts.owner[account]].space] += bytes;
+  });
+  /** @type {Choice["facts"]} */
+  const facts = model.spaces.map(({ name }, i) => [name, `${formatSize(held[i])} live under it`]);
+  return {
+    kind: "Frame",
+    title: frameLabel(model.frames[frame]),
+    facts: facts.filter((_, i) => held[i] || i === state.space),
+    stacks,
+    accounts,
+    frame,
+  };
+}
+
+/**
+ * @param {Model} model
+ * @param {Failure} failure
+ * @returns {Choice}
+ */
+function failureChoice(model, failure) {
+  /** @type {Choice["facts"]} */
+  const facts = [["Error", `${failure.error} (${failure.code}), from ${failure.api}`]];
+  if (failure.driverRequest !== null && failure.driverRequest !== failure.request)
+    facts.push(["Region asked", formatSize(failure.driverRequest)]);
+  facts.push(["When", `${formatDuration(failure.time)} into the run`]);
+  const where = failure.space < 0 ? "" : ` of ${model.spaces[failure.space].name}`;
+  return {
+    kind: failure.recovered ? "Recovered failure" : "Failed call",
+    title: failure.request === null ? failure.api : `${formatSize(failure.request)} asked${where}`,
+    facts,
+    stacks: [{ title: "Called from", stack: failure.stack }],
+    accounts: null,
+  };
+}

@@ -1,0 +1,93 @@
+/* Kernel launches that a device fault makes suspects of, and frees that went wrong. */
+
+/**
+ * @param {Launch} launch
+ * @returns {Choice}
+ */
+function launchChoice(launch) {
+  return {
+    kind: "Launch",
+    title: launch.kernel,
+    facts: [["When", `${formatDuration(launch.time)} into the run`]],
+    stacks: [{ title: "Launched at", stack: launch.stack }],
+    accounts: null,
+    source: launch,
+  };
+}
+
+/**
+ * @param {InvalidFree} free
+ * @returns {Choice}
+ */
+function invalidFreeChoice(free) {
+  const stacks = [
+    { title: "Freed at", stack: free.stack },
+    { title: "Freed before at", stack: free.earlierFreeStack },
+    { title: ALLOCATED_AT, stack: free.allocationStack },
+  ];
+  return {
+    kind: "Invalid free",
+    title: `${free.api}(${free.address})`,
+    facts: [
+      ["Fault", free.what],
+      ["Times", formatNumber(free.count)],
+    ],
+    stacks: stacks.filter(({ stack }) => stack),
+    accounts: null,
+    source: free,
+  };
+}
+
+/** @type {Column<Launch>[]} */
+const LAUNCH_COLUMNS = [
+  { title: "Kernel", value: ({ kernel }) => kernel, style: "wide" },
+  { title: "Site", value: ({ label }) => label },
+  numberColumn("When", ({ time }) => time, formatDuration),
+];
+
+/** @type {Column<InvalidFree>[]} */
+const INVALID_FREE_COLUMNS = [
+  { title: "Site", value: ({ label }) => label, style: "wide" },
+  { title: "Call", value: ({ api }) => api },
+  { title: "Fault", value: ({ what }) => what },
+  numberColumn("Times", ({ count }) => count),
+];
+
+function startEvents() {
+  const section = byId("events");
+  /** @type {{follow(): void}[]} */
+  let tables = [];
+  /**
+   * @template {object} Row
+   * @param {HTMLElement} heading
+   * @param {Column<Row>[]} columns
+   * @param {Row[]} rows
+   * @param {(row: Row) => Choice} describe
+   */
+  function addTable(heading, columns, rows, describe) {
+    if (!rows.length) return;
+    section.append(heading);
+    const pick = (/** @type {Row} */ row) => choose(describe(row));
+    const table = new Table(section, columns, { pageSize: 8, pick, isCurrent: isChosen });
+    table.show(rows);
+    tables.push(table);
+  }
+  onChange("process", () => {
+    const { launches, invalidFrees } = state.model || { launches: [], invalidFrees: [] };
+    const suspects = makeHeading(
+      "Suspect launches",
+      "Since the last good synchronisation, newest first"
+    );
+    tables = [];
+    section.replaceChildren();
+    addTable(suspects, LAUNCH_COLUMNS, launches.slice().reverse(), launchChoice);
+    addTable(
+      makeHeading("Invalid frees", ""),
+      INVALID_FREE_COLUMNS,
+      invalidFrees,
+      invalidFreeChoice
+    );
+    section.hidden = !tables.length;
+  });
+  onChange("choice", () => tables.forEach((table) => table.follow()));
+}

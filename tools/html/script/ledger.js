@@ -1,0 +1,70 @@
+/* Where each byte of each GPU is, for the process on show. */
+
+/** @type {[keyof Ledger, string, string, string][]} member, class, name and meaning */
+const LEDGER_ROWS = [
+  ["inUse", "in-use", "In use", "Live allocations of this process"],
+  ["cached", "cached", "Cached", "Ours but idle: holes in regions, and the reserve of pools"],
+  ["overhead", "overhead", "Overhead", "Ours but from no call: context, code and rounding"],
+  ["others", "others", "Other processes", "Those that NVML lists on this GPU"],
+  ["reserved", "reserved", "Driver", "Reserved by the driver for itself"],
+  ["unexplained", "unexplained", "Unexplained", "What no other row accounts for"],
+  ["free", "free", "Free", "What the driver can still give"],
+];
+
+/** @param {Device} device */
+function ledgerBar({ ledger }) {
+  const bar = make("div", "bar");
+  for (const [member, style, name] of LEDGER_ROWS) {
+    const bytes = ledger[member];
+    if (bytes === null || bytes <= 0) continue;
+    const part = make("span", style);
+    part.style.flexGrow = String(bytes);
+    part.title = `${name}: ${formatSize(bytes)}`;
+    bar.append(part);
+  }
+  return bar;
+}
+
+/** @param {Device} device */
+function describeNeighbours({ neighbours, neighbourCount }) {
+  const listed = neighbours.map(
+    ({ pid, name, bytes }) => `pid ${pid}${name ? ` (${name})` : ""}, ${formatSize(bytes)}`
+  );
+  if (neighbourCount > listed.length) listed.push(`and ${neighbourCount - listed.length} more`);
+  return `Other processes: ${listed.join("; ")}`;
+}
+
+/** @param {Device} device */
+function ledgerCard(device) {
+  const title = make("strong", "", `GPU ${device.ordinal}`);
+  const total = device.total === null ? "size unknown" : formatSize(device.total);
+  const facts = [device.name, total, `peak in use ${formatSize(device.peak)}`].filter(Boolean);
+  const rows = LEDGER_ROWS.map(([member, style, name, meaning]) => {
+    const bytes = device.ledger[member];
+    const row = make(
+      "div",
+      "",
+      make("dt", "", make("span", `swatch ${style}`), name),
+      make("dd", bytes ? "" : "muted", formatSize(bytes))
+    );
+    row.title = bytes === null ? meaning : `${meaning}: ${formatNumber(bytes)} bytes`;
+    return row;
+  });
+  const heading = make("div", "heading", title, make("span", "muted", facts.join(" · ")));
+  const card = make("div", "gpu", heading, ledgerBar(device), make("dl", "rows", ...rows));
+  title.title = device.uuid;
+  if (device.neighbourCount) card.append(make("p", "help", describeNeighbours(device)));
+  return card;
+}
+
+/** @param {Job} job */
+function startLedger(job) {
+  onChange("process", () => {
+    const { name, host, devices, state: fate, takenUnixMs } = job.processes[state.process];
+    const taken = new Date(takenUnixMs).toISOString().slice(0, 19).replace("T", " ");
+    byId("process").textContent = `${name} on ${host} · ${fate} · dump of ${taken} UTC`;
+    byId("ledgers").replaceChildren(
+      ...(devices.length ? devices.map(ledgerCard) : [make("p", "muted", "It used no GPU.")])
+    );
+  });
+}

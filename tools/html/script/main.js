@@ -1,0 +1,114 @@
+/* Starts the views, and keeps what belongs to none of them: theme, contents, spaces and notes. */
+
+function startTheme() {
+  const preference = matchMedia("(prefers-color-scheme: dark)");
+  const { dataset } = document.documentElement;
+  /** @param {boolean} isDark */
+  function apply(isDark) {
+    dataset.theme = isDark ? "dark" : "light";
+    byId("theme").textContent = isDark ? "Light" : "Dark";
+    announce("theme");
+  }
+  apply(preference.matches);
+  preference.addEventListener("change", () => apply(preference.matches));
+  byId("theme").addEventListener("click", () => apply(dataset.theme !== "dark"));
+}
+
+function startSpaces() {
+  const bar = byId("spaces");
+  onChange("process", () => {
+    const spaces = state.model ? state.model.spaces : [];
+    bar.hidden = spaces.length < 2;
+    bar.replaceChildren(
+      ...spaces.map(({ name, bytes }, i) =>
+        makeButton("", () => showSpace(i), `${name} · ${formatSize(bytes)}`)
+      )
+    );
+  });
+  onChange("space", () =>
+    Array.from(bar.children, (button, i) =>
+      button.setAttribute("aria-pressed", String(i === state.space))
+    )
+  );
+}
+
+/** @param {Process} process one of which the page has only the summary */
+function showAbridged(process) {
+  const rows = process.owners.map(({ label, count, bytes }) =>
+    make(
+      "tr",
+      "",
+      make("td", "wide", label),
+      make("td", "number", formatCount(count, "block")),
+      make("td", "number", formatSize(bytes))
+    )
+  );
+  const command = make("code", "", `cumemtrace report --html page.html ${process.dump}`);
+  byId("abridged").replaceChildren(
+    makeHeading("Largest owners", ""),
+    make("table", "", make("tbody", "", ...rows)),
+    make(
+      "p",
+      "help",
+      "To stay small, this page leaves out this process's map and stacks. For them, run ",
+      command
+    )
+  );
+}
+
+/** @param {Job} job */
+function startProcessText(job) {
+  onChange("process", () => {
+    const process = job.processes[state.process];
+    const notes = [...new Set([...job.notes, ...process.notes])];
+    const size = job.processes.length > 1 ? formatCount(job.processes.length, "process") : "";
+    byId("subject").textContent = [process.command, size].filter(Boolean).join(" · ");
+    byId("notes").hidden = !notes.length;
+    byId("notes-list").replaceChildren(...notes.map((note) => make("li", "", note)));
+    byId("abridged").hidden = state.model !== null;
+    if (!state.model) showAbridged(process);
+  });
+}
+
+function showContents() {
+  const sections = document.querySelectorAll("section[data-name]:not([hidden])");
+  byId("contents").replaceChildren(
+    ...Array.from(sections, (section) =>
+      Object.assign(make("a", "", section.getAttribute("data-name") || ""), {
+        href: `#${section.id}`,
+      })
+    )
+  );
+}
+
+/** @param {unknown} error */
+function showTrouble(error) {
+  byId("trouble").hidden = false;
+  byId("trouble").textContent =
+    `This page could not be shown in full (${error}). ` +
+    "It needs the whole file, and at least Chrome 103, Firefox 113 or Safari 16.4.";
+}
+
+async function start() {
+  startTheme();
+  /** @type {Job} */
+  const job = await inflateJson("job");
+  startProcessText(job);
+  startRanks(job);
+  startLedger(job);
+  startSpaces();
+  new MapView();
+  startFragmentation(job);
+  new FlameView();
+  startOwners();
+  new HistoryView();
+  startEvents();
+  startLegends();
+  startDetails();
+  onChange("space", showContents);
+  await showProcess(0);
+  document.body.classList.add("ready");
+}
+
+addEventListener("unhandledrejection", ({ reason }) => showTrouble(reason));
+start();

@@ -1,0 +1,227 @@
+/* Unpacks the page's data. A process's detail is read only when that process is shown. */
+
+const OWNER_LETTERS = "ABCDEFG";
+/** The colour of every owner that has no letter. */
+const OTHER_COLOUR = OWNER_LETTERS.length;
+
+/** @param {string} id of an element that holds deflated bytes in base64 */
+async function inflate(id) {
+  const text = atob(byId(id).textContent || "");
+  const packed = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) packed[i] = text.charCodeAt(i);
+  const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate"));
+  return new Uint8Array(await new Response(stream).arrayBuffer());
+}
+
+/** @param {string} id */
+async function inflateJson(id) {
+  return JSON.parse(new TextDecoder().decode(await inflate(id)));
+}
+
+/**
+ * Returns a function that reads the next LEB128 number.
+ * @param {Uint8Array} bytes
+ */
+function varintReader(bytes) {
+  let at = 0;
+  return () => {
+    let value = 0;
+    for (let scale = 1; ; scale *= 128) {
+      const byte = bytes[at++];
+      value += (byte & 127) * scale;
+      if (!(byte & 128)) return value;
+    }
+  };
+}
+
+/**
+ * pieces.h describes the columns.
+ * @param {Space} space
+ * @param {() => number} next
+ * @returns {Pieces}
+ */
+function readPieces(space, next) {
+  const count = space.pieceCount;
+  const pieces = {
+    count,
+    start: new Float64Array(count + 1),
+    account: new Int32Array(count),
+    region: new Int32Array(count).fill(-1),
+    bornMs: new Float64Array(count),
+    addressHigh: new Uint32Array(count),
+    addressLow: new Uint32Array(count),
+    pin: new Uint8Array(count),
+    regionFirst: new Int32Array(space.regions.length + 1),
+    largestHole: -1,
+    blockCount: count,
+    holeCount: 0,
+    idle: 0,
+  };
+  for (let i = 0; i < count; i++) pieces.account[i] = next() - 1;
+  for (let i = 0; i < count; i++) pieces.start[i + 1] = pieces.start[i] + next();
+  for (let i = 0; i < count; i++) pieces.bornMs[i] = next();
+  for (let i = 0; i < count; i++) pieces.addressHigh[i] = next();
+  for (let i = 0, end = 0; i < count; i++) {
+    pieces.addressLow[i] = end + next();
+    end = (pieces.addressLow[i] + pieceSize(pieces, i)) >>> 0;
+  }
+  space.regions.forEach((region, i) => {
+    pieces.regionFirst[i + 1] = pieces.regionFirst[i] + region.pieces;
+    pieces.region.fill(i, pieces.regionFirst[i], pieces.regionFirst[i + 1]);
+  });
+  return pieces;
+}
+
+/**
+ * @param {Detail} detail
+ * @param {Space} space
+ * @param {Pieces} pieces
+ */
+function findHolesAndPins(detail, space, pieces) {
+  const pinning = new Set(space.pins.map((pin) => pin.site));
+  let largest = 0;
+  for (let i = 0; i < pieces.regionFirst[space.regions.length]; i++) {
+    const account = pieces.account[i];
+    const { pinned, mapped } = space.regions[pieces.region[i]];
+    const size = pieceSize(pieces, i);
+    if (account >= 0) {
+      pieces.pin[i] = +(pinned && pinning.has(detail.owners[detail.accounts.owner[account]].site));
+      continue;
+    }
+    pieces.idle += size;
+    pieces.blockCount--;
+    if (!mapped) continue;
+    pieces.holeCount++;
+    if (size > largest) {
+      largest = size;
+      pieces.largestHole = i;
+    }
+  }
+}
+
+/**
+ * @param {Pieces} pieces
+ * @param {number} piece
+ */
+function pieceSize(pieces, piece) {
+  return pieces.start[piece + 1] - pieces.start[piece];
+}
+
+/**
+ * The piece that covers a position, or the nearest one.
+ * @param {Pieces} pieces
+ * @param {number} position
+ */
+function pieceAt(pieces, position) {
+  let low = 0;
+  let high = pieces.count - 1;
+  while (low < high) {
+    const middle = (low + high + 1) >> 1;
+    if (pieces.start[middle] <= position) low = middle;
+    else high = middle - 1;
+  }
+  return low;
+}
+
+/**
+ * Where the region around a piece starts and ends.
+ * @param {Pieces} pieces
+ * @param {number} piece
+ */
+function regionExtent(pieces, piece) {
+  const region = pieces.region[piece];
+  if (region < 0) return [pieces.start[piece], pieces.start[piece + 1]];
+  return [pieces.start[pieces.regionFirst[region]], pieces.start[pieces.regionFirst[region + 1]]];
+}
+
+/** @param {Owner} owner */
+function highestLevel(owner) {
+  return Math.max(owner.bytes, ...(owner.history || []));
+}
+
+/**
+ * A site has the same colour in every view and on every GPU. The letters go to the sites that
+ * hold the most, or held it, or that keep the most idle memory from being used.
+ * @param {Detail} detail
+ */
+function assignColours(detail) {
+  /** @type {Map<string, number>} */
+  const weights = new Map();
+  /** @type {(label: string, weight: number) => unknown} */
+  const weigh = (label, weight) => weights.set(label, (weights.get(label) || 0) + weight);
+  for (const owner of detail.owners) weigh(owner.label, owner.bytes + highestLevel(owner) / 4);
+  for (const space of detail.spaces) for (const pin of space.pins) weigh(pin.label, pin.held);
+  const lettered = [...weights]
+    .sort((a, b) => b[1] - a[1])
+    .slice(0, OTHER_COLOUR)
+    .map(([label]) => label);
+  return Uint8Array.from(detail.owners, ({ label }) =>
+    lettered.includes(label) ? lettered.indexOf(label) : OTHER_COLOUR
+  );
+}
+
+/** @param {Frame[]} frames */
+function findPlaces(frames) {
+  /** @type {Map<string, number>} */
+  const seen = new Map();
+  return Int32Array.from(frames, (frame, index) => {
+    const key = `${frame.name}\n${frame.place}`;
+    if (!seen.has(key)) seen.set(key, index);
+    return seen.get(key) || 0;
+  });
+}
+
+/**
+ * @param {number} process
+ * @returns {Promise<Model | null>} null if the page has only that process's summary
+ */
+async function loadModel(process) {
+  if (!document.getElementById(`detail-${process}`)) return null;
+  /** @type {Detail} */
+  const detail = await inflateJson(`detail-${process}`);
+  const next = varintReader(await inflate(`pieces-${process}`));
+  const pieces = detail.spaces.map((space) => readPieces(space, next));
+  detail.spaces.forEach((space, i) => findHolesAndPins(detail, space, pieces[i]));
+  return { ...detail, pieces, colours: assignColours(detail), places: findPlaces(detail.frames) };
+}
+
+/**
+ * Innermost first.
+ * @param {Model} model
+ * @param {number} stack
+ */
+function framesOf(model, stack) {
+  const frames = [];
+  for (let at = stack; at; at = model.stacks.caller[at]) frames.push(model.stacks.frame[at]);
+  return frames;
+}
+
+/**
+ * 1 for each account whose stack has a frame that passes the test.
+ * @param {Model} model
+ * @param {(frame: number) => boolean} test
+ */
+function accountsThrough(model, test) {
+  const { caller, frame } = model.stacks;
+  const passes = model.frames.map((_, index) => test(index));
+  const through = new Uint8Array(caller.length);
+  for (let i = 1; i < caller.length; i++) through[i] = through[caller[i]] || +passes[frame[i]];
+  return Uint8Array.from(model.accounts.stack, (stack) => through[stack]);
+}
+
+/**
+ * @param {Model} model
+ * @param {number[]} owners
+ */
+function accountsOfOwners(model, owners) {
+  const wanted = new Set(owners);
+  return Uint8Array.from(model.accounts.owner, (owner) => +wanted.has(owner));
+}
+
+/**
+ * @param {Model} model
+ * @param {Uint8Array | null} accounts
+ */
+function ownersOfAccounts(model, accounts) {
+  return new Set(accounts ? model.accounts.owner.filter((_, account) => accounts[account]) : []);
+}

@@ -1,0 +1,132 @@
+/* One row for each process of a job. Picking one shows it in the views below. */
+
+/** @param {Process} process */
+function ownDevice(process) {
+  return process.devices[process.device] || null;
+}
+
+/** @param {Process} process */
+function ownBytes(process) {
+  const device = ownDevice(process);
+  return device && device.ledger.inUse;
+}
+
+/** @param {Process} process */
+function describeFate(process) {
+  return process.fallout ? `${process.state} later` : process.state;
+}
+
+/** @param {Process} process */
+function failedFirst(process) {
+  return process.state === "failed" && !process.fallout;
+}
+
+/** @param {Process} process */
+function describeDifferences({ strays, outliers }) {
+  return [
+    ...strays.map(({ ordinal, bytes }) => `strays onto GPU ${ordinal}: ${formatSize(bytes)}`),
+    ...outliers
+      .slice(0, 1)
+      .map(
+        ({ label, bytes, median }) => `${label}: ${formatSize(bytes)}, median ${formatSize(median)}`
+      ),
+  ].join("; ");
+}
+
+/**
+ * @param {Job} job
+ * @returns {Column<Process>[]}
+ */
+function rankColumns(job) {
+  const newest = job.processes.reduce((time, { takenUnixMs }) => Math.max(time, takenUnixMs), 0);
+  /** @type {(process: Process, read: (device: Device) => Node | string) => Node | string} */
+  const ofDevice = (process, read) => (ownDevice(process) ? read(ownDevice(process)) : "");
+  return [
+    { title: "Process", value: (process) => process.name },
+    { title: "Host", value: (process) => process.host, style: "optional" },
+    {
+      title: "State",
+      value: describeFate,
+      show: (process) => make("span", failedFirst(process) ? "alarm" : "", describeFate(process)),
+    },
+    { title: "GPU", value: (process) => String(ofDevice(process, ({ ordinal }) => `${ordinal}`)) },
+    sizeColumn("In use", ownBytes),
+    {
+      title: "Ledger",
+      value: (process) => (ownDevice(process) && ownDevice(process).ledger.free) || 0,
+      show: (process) => ofDevice(process, ledgerBar),
+      style: "optional",
+    },
+    { title: "Differs by", value: describeDifferences, style: "wide" },
+    numberColumn(
+      "Dump",
+      (process) => (newest - process.takenUnixMs) / 1000,
+      (seconds) => (seconds ? `${formatDuration(seconds)} older` : "newest")
+    ),
+  ];
+}
+
+/**
+ * A bar for each process, by rank, so that the odd one among a thousand stands out.
+ * @param {Job} job
+ */
+function startRankChart({ processes }) {
+  const chart = byId("ranks-chart");
+  const most = processes.reduce((bytes, process) => Math.max(bytes, ownBytes(process) || 0), 1);
+  const ordered = processes.slice().sort((a, b) => (a.rank || 0) - (b.rank || 0));
+  /** @type {Map<EventTarget | null, Process>} */
+  const bars = new Map();
+  for (const process of ordered) {
+    const bar = chart.appendChild(make("div", failedFirst(process) ? "odd" : ""));
+    bar.style.height = `${(100 * (ownBytes(process) || 0)) / most}%`;
+    bar.addEventListener("click", () => showProcess(processes.indexOf(process)));
+    bars.set(bar, process);
+  }
+  chart.setAttribute("aria-hidden", "true");
+  chart.style.gap = processes.length <= 64 ? "2px" : "0";
+  addTooltip(chart, ({ target }) => {
+    const process = bars.get(target);
+    return process ? [process.name, `${formatSize(ownBytes(process))} in use`] : [];
+  });
+  onChange("process", () => {
+    const current = processes[state.process];
+    ordered.forEach((process, i) =>
+      chart.children[i].classList.toggle("current", process === current)
+    );
+  });
+}
+
+/** @param {Job} job */
+function startRanks(job) {
+  const { processes } = job;
+  const pageSize = 8;
+  if (processes.length < 2) return;
+  const table = new Table(byId("ranks-table"), rankColumns(job), {
+    pageSize,
+    pick: (process) => showProcess(processes.indexOf(process)),
+    isCurrent: (process) => process === processes[state.process],
+  });
+  const search = inputById("ranks-search");
+  const fates = [...new Set(processes.map(describeFate))].map((fate) => {
+    const count = processes.filter((process) => describeFate(process) === fate).length;
+    return `${formatNumber(count)} ${fate}`;
+  });
+  byId("ranks").hidden = false;
+  byId("ranks-summary").textContent = `${fates.join(", ")}. Pick one to see it below.`;
+  search.hidden = byId("ranks-chart").hidden = processes.length <= pageSize;
+  search.addEventListener("input", () => {
+    const words = searchWords(search);
+    table.show(
+      processes.filter((process) => {
+        const { name, host, pid } = process;
+        const text = [name, host, pid, describeFate(process), describeDifferences(process)].join(
+          " "
+        );
+        return words.every((word) => text.toLowerCase().includes(word));
+      })
+    );
+  });
+  table.show(processes);
+  startRankChart(job);
+  onChange("process", () => table.follow());
+}

@@ -1,0 +1,76 @@
+#include "tools/html/stacks.h"
+
+#include <errno.h>
+
+#include "tools/render/frame.h"
+
+int cmt_html_stacks_open(struct cmt_html_stacks *stacks, const struct cmt_sites *sites,
+                         struct cmt_arena *arena)
+{
+    const struct cmt_snapshot *snapshot = sites->snapshot;
+
+    *stacks = (struct cmt_html_stacks){
+        .sites = sites,
+        .arena = arena,
+        .stack_numbers = CMT_ARENA_NEW(arena, uint32_t, snapshot->stack_count),
+        .frame_numbers = CMT_ARENA_NEW(arena, uint32_t, snapshot->frame_count),
+        .is_autograd = CMT_ARENA_NEW(arena, bool, snapshot->frame_count),
+        .path = CMT_ARENA_NEW(arena, uint32_t, snapshot->stack_count),
+        .stack_count = 1,
+    };
+    if (!stacks->stack_numbers || !stacks->frame_numbers || !stacks->is_autograd || !stacks->path)
+        return -ENOMEM;
+    for (size_t i = 1; i < snapshot->stack_count; i++)
+        if (sites->origins[i].autograd != sites->origins[snapshot->stacks[i].caller].autograd)
+            stacks->is_autograd[snapshot->stacks[i].frame] = true;
+    stacks->frames = json_array();
+    stacks->callers = json_pack("[i]", 0);
+    stacks->stack_frames = json_pack("[i]", -1);
+    return 0;
+}
+
+static json_t *build_frame(const struct cmt_html_stacks *stacks, uint32_t index)
+{
+    const struct cmt_snapshot *snapshot = stacks->sites->snapshot;
+    const struct cmt_frame *frame = &snapshot->frames[index];
+
+    /* clang-format off */
+    return json_pack("{so so sb sb sb sb sb}",
+        "name", cmt_html_text(cmt_render_function(snapshot, index, stacks->arena)),
+        "place", cmt_html_text(cmt_render_location(snapshot, index, stacks->arena)),
+        "source", frame->file && frame->file[0],
+        "python", frame->language == CMT_LANGUAGE_PYTHON,
+        "user", stacks->sites->roles[index] == CMT_ROLE_USER,
+        "noise", cmt_sites_is_noise(stacks->sites, index),
+        "autograd", stacks->is_autograd[index]);
+    /* clang-format on */
+}
+
+static json_t *number_frame(struct cmt_html_stacks *stacks, uint32_t frame)
+{
+    if (!stacks->frame_numbers[frame]) {
+        stacks->frames = cmt_json_append(stacks->frames, build_frame(stacks, frame));
+        stacks->frame_numbers[frame] = ++stacks->frame_count;
+    }
+    return json_integer(stacks->frame_numbers[frame] - 1);
+}
+
+json_t *cmt_html_stack(struct cmt_html_stacks *stacks, uint32_t stack)
+{
+    const struct cmt_stack *tree = stacks->sites->snapshot->stacks;
+    uint32_t *numbers = stacks->stack_numbers;
+    size_t depth = 0;
+
+    for (uint32_t node = stack; node && !numbers[node]; node = tree[node].caller)
+        stacks->path[depth++] = node;
+    while (depth) {
+        uint32_t node = stacks->path[--depth];
+
+        numbers[node] = stacks->stack_count++;
+        stacks->callers =
+            cmt_json_append(stacks->callers, json_integer(numbers[tree[node].caller]));
+        stacks->stack_frames =
+            cmt_json_append(stacks->stack_frames, number_frame(stacks, tree[node].frame));
+    }
+    return json_integer(numbers[stack]);
+}

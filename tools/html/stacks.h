@@ -1,0 +1,31 @@
+/*
+ * The stacks and frames that a page refers to, renumbered as they are asked for: a long run has
+ * seen many more than are live. Its JSON follows data.h.
+ */
+#ifndef CMT_HTML_STACKS_H
+#define CMT_HTML_STACKS_H
+
+#include "tools/html/data.h"
+
+struct cmt_html_stacks {
+    const struct cmt_sites *sites;
+    struct cmt_arena *arena;
+    uint32_t *stack_numbers; /* for each of the snapshot's: 0, or its number on the page */
+    uint32_t *frame_numbers; /* likewise, but plus one */
+    bool *is_autograd;       /* for each of the snapshot's frames */
+    uint32_t *path;
+    json_t *frames; /* the caller takes these three */
+    json_t *callers;
+    json_t *stack_frames;
+    uint32_t frame_count;
+    uint32_t stack_count;
+};
+
+/* Returns 0 or -ENOMEM, and then there is nothing to take. */
+int cmt_html_stacks_open(struct cmt_html_stacks *stacks, const struct cmt_sites *sites,
+                         struct cmt_arena *arena);
+
+/* The page's number for a stack of the snapshot. */
+json_t *cmt_html_stack(struct cmt_html_stacks *stacks, uint32_t stack);
+
+#endif

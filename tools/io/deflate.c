@@ -1,0 +1,37 @@
+#include "tools/io/deflate.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <zlib.h>
+
+#include "lib/base/macros.h"
+
+enum {
+    GZIP_WINDOW_FLAG = 16,
+    MEMORY_LEVEL = 8,
+};
+
+int cmt_deflate(const struct cmt_buffer *plain, enum cmt_wrapper wrapper, struct cmt_buffer *packed)
+{
+    int window_bits = MAX_WBITS + (wrapper == CMT_WRAPPER_GZIP ? GZIP_WINDOW_FLAG : 0);
+    z_stream stream = {.next_in = plain->bytes};
+    size_t left = plain->size;
+    uint8_t piece[16384];
+    int result;
+
+    if (plain->failed || deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, window_bits,
+                                      MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
+        return -ENOMEM;
+    do {
+        if (!stream.avail_in) {
+            stream.avail_in = (uInt)CMT_MIN(left, UINT_MAX);
+            left -= stream.avail_in;
+        }
+        stream.next_out = piece;
+        stream.avail_out = sizeof(piece);
+        result = deflate(&stream, left ? Z_NO_FLUSH : Z_FINISH);
+        cmt_buffer_put(packed, piece, sizeof(piece) - stream.avail_out);
+    } while (result == Z_OK);
+    deflateEnd(&stream);
+    return result == Z_STREAM_END && !packed->failed ? 0 : -ENOMEM;
+}

@@ -1,0 +1,108 @@
+#include "tools/render/layout.h"
+
+#include <errno.h>
+
+#include "lib/analysis/leaks.h"
+#include "lib/analysis/order.h"
+#include "lib/base/macros.h"
+#include "tools/render/words.h"
+
+uint32_t cmt_layout_space(const struct cmt_layout *layout, uint32_t memory, uint32_t device)
+{
+    return memory == CMT_MEMORY_DEVICE && device != CMT_NONE ? device
+                                                             : layout->memory_spaces[memory];
+}
+
+static struct cmt_space *add_space(struct cmt_layout *layout, uint32_t memory, uint32_t device,
+                                   struct cmt_arena *arena)
+{
+    static const struct cmt_fragmentation no_regions;
+    const struct cmt_analysis *analysis = layout->analysis;
+    struct cmt_space *space = &layout->spaces[layout->space_count];
+
+    space->name = cmt_arena_string(arena, cmt_words_place(analysis->snapshot, memory, device).text);
+    space->device = device;
+    space->fragmentation = device == CMT_NONE ? &no_regions : &analysis->fragmentation[device];
+    if (device == CMT_NONE)
+        layout->memory_spaces[memory] = (uint32_t)layout->space_count;
+    layout->space_count++;
+    return space;
+}
+
+static void add_owners(struct cmt_layout *layout, uint64_t *highest_bytes, struct cmt_arena *arena)
+{
+    const struct cmt_snapshot *snapshot = layout->analysis->snapshot;
+    const struct cmt_owners *owners = &layout->analysis->owners;
+    struct cmt_point points[CMT_MAX_INTERVALS];
+
+    for (size_t i = 0; i < owners->total_count; i++) {
+        const struct cmt_owner *owner = &owners->items[i];
+        uint32_t index = cmt_layout_space(layout, owner->memory, owner->device);
+        struct cmt_space *space = index == CMT_NONE
+                                      ? add_space(layout, owner->memory, CMT_NONE, arena)
+                                      : &layout->spaces[index];
+
+        space->bytes += owner->amount.bytes;
+        cmt_leaks_history(snapshot, owner, points);
+        for (uint32_t j = 0; j < snapshot->timeline.interval_count; j++) {
+            space->levels[j] += points[j].end;
+            highest_bytes[i] = CMT_MAX(highest_bytes[i], points[j].end);
+        }
+    }
+}
+
+static void add_loose_blocks(struct cmt_layout *layout, bool *is_mapped, struct cmt_arena *arena)
+{
+    const struct cmt_snapshot *snapshot = layout->analysis->snapshot;
+
+    for (size_t i = 0; i < snapshot->device_count; i++) {
+        const struct cmt_fragmentation *device = &layout->analysis->fragmentation[i];
+
+        for (size_t map = 0; map < device->map_count; map++)
+            for (size_t span = 0; span < device->maps[map].span_count; span++)
+                if (device->maps[map].spans[span].block != CMT_NONE)
+                    is_mapped[device->maps[map].spans[span].block] = true;
+    }
+    for (uint32_t i = 0; i < snapshot->block_count; i++) {
+        const struct cmt_account *account = &snapshot->accounts[snapshot->blocks[i].account];
+        struct cmt_space *space =
+            &layout->spaces[cmt_layout_space(layout, account->memory, account->device)];
+        uint32_t *block =
+            is_mapped[i] ? NULL : CMT_ARENA_APPEND(arena, space->loose_blocks, space->loose_count);
+
+        if (block)
+            *block = i;
+    }
+}
+
+static int compare_highest(const void *context, uint32_t a, uint32_t b)
+{
+    const uint64_t *highest_bytes = context;
+
+    return CMT_COMPARE(highest_bytes[b], highest_bytes[a]);
+}
+
+int cmt_layout_find(const struct cmt_analysis *analysis, struct cmt_arena *arena,
+                    struct cmt_layout *layout)
+{
+    const struct cmt_snapshot *snapshot = analysis->snapshot;
+    uint64_t *highest_bytes = CMT_ARENA_NEW(arena, uint64_t, analysis->owners.total_count);
+    bool *is_mapped = CMT_ARENA_NEW(arena, bool, snapshot->block_count);
+
+    *layout = (struct cmt_layout){
+        .analysis = analysis,
+        .spaces = CMT_ARENA_NEW(arena, struct cmt_space, snapshot->device_count + CMT_MEMORY_COUNT),
+        .highest_bytes = highest_bytes,
+    };
+    if (!layout->spaces || !highest_bytes || !is_mapped)
+        return -ENOMEM;
+    for (size_t i = 0; i < CMT_MEMORY_COUNT; i++)
+        layout->memory_spaces[i] = CMT_NONE;
+    for (uint32_t i = 0; i < snapshot->device_count; i++)
+        add_space(layout, CMT_MEMORY_DEVICE, i, arena);
+    add_owners(layout, highest_bytes, arena);
+    add_loose_blocks(layout, is_mapped, arena);
+    layout->by_highest =
+        cmt_order(analysis->owners.total_count, compare_highest, highest_bytes, arena);
+    return arena->failed || !layout->by_highest ? -ENOMEM : 0;
+}
