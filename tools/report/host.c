@@ -42,13 +42,14 @@ void cmt_section_host(const struct cmt_sheet *sheet)
     bool pins =
         analysis->pinned_bytes || (sheet->failure && sheet->failure->memory == CMT_MEMORY_PINNED);
     const char *machine = "";
+    const char *cgroup = "";
     const char *process = "";
     const char *limits = "";
 
     add_figure(sheet, &machine, "", host->available_bytes,
                of_limit(sheet, "available", host->total_bytes));
     if (host->cgroup_limit_bytes < CMT_UNLIMITED)
-        add_figure(sheet, &machine, "in its cgroup ", host->cgroup_used_bytes,
+        add_figure(sheet, &cgroup, "", host->cgroup_used_bytes,
                    of_limit(sheet, "used", host->cgroup_limit_bytes));
     add_figure(sheet, &process, "", host->resident_bytes, " resident");
     add_figure(sheet, &process, "", host->virtual_bytes, " of addresses");
@@ -59,9 +60,10 @@ void cmt_section_host(const struct cmt_sheet *sheet)
     add_figure(sheet, &limits, "ulimit -v is ", host->address_limit_bytes, "");
     if (pins)
         add_figure(sheet, &limits, "ulimit -l is ", host->lock_limit_bytes, "");
-    if (machine[0] || process[0] || limits[0])
+    if (machine[0] || cgroup[0] || process[0] || limits[0])
         cmt_terminal_heading(sheet->out, "Host memory");
     print_figures(sheet, "machine", machine);
+    print_figures(sheet, "cgroup", cgroup);
     print_figures(sheet, "process", process);
     print_figures(sheet, "limits", limits);
 }

@@ -43,7 +43,10 @@ static void add_state(struct cmt_table *table, const struct cmt_job_process *pro
     const struct cmt_fate *fate = &process->fate;
     bool failed = fate->state == CMT_STATE_FAILED;
 
-    if (process->fallout)
+    if (process->fallout && failed)
+        cmt_table_cell(table, CMT_STYLE_WARNING, "error %" PRIu32 " later",
+                       process->analysis.snapshot->failure.code);
+    else if (process->fallout)
         cmt_table_cell(table, CMT_STYLE_WARNING, "%s later", cmt_state_name(fate->state));
     else if (fate->state == CMT_STATE_EXITED && fate->exit_status && fate->exit_status != CMT_NONE)
         cmt_table_cell(table, CMT_STYLE_WARNING, "exited %" PRIu32, fate->exit_status);

@@ -16,6 +16,7 @@ enum {
     MOST_CELLS_IN_LINE = 120,
     MOST_LINES = 16, /* few regions are each drawn over several lines, up to this in all */
     MOST_LINES_EACH = 8,
+    HOLES_IN_LINE = 8,
 };
 
 #define HOLE '.'
@@ -78,8 +79,8 @@ static void choose_scale(struct map *map)
     uint64_t request = map->request ? CMT_MIN(map->request->requested_bytes, 4 * largest) : 0;
     const struct cmt_region_map *first = &map->holes->maps[map->order[0]];
 
-    /* More lines show nothing more of a region that has few spans. */
-    lines_each = CMT_MIN(lines_each, 1 + 4 * first->span_count / map->cells_in_line);
+    /* More lines show nothing more of a region that has few holes. */
+    lines_each = CMT_MIN(lines_each, 1 + (first->span_count - first->block_count) / HOLES_IN_LINE);
     while (lines_each > 1 && count_lines(map, divide_up(largest, lines_each)) > MOST_LINES)
         lines_each--;
     map->cell_bytes =
@@ -205,12 +206,9 @@ static void print_regions(const struct map *map)
     struct cmt_region_map rest = {0};
     uint64_t rest_bytes = 0;
 
-    cmt_terminal_wrap(
-        out, 2, CMT_STYLE_FAINT,
-        "A cell is %s: %c idle, A full of that owner, a mostly idle, %c and %c other owners",
-        cmt_size(map->cell_bytes).text, HOLE, UNLETTERED, UNLETTERED_IN_PART);
     print_figures(out, CMT_STYLE_FAINT, "region", "idle");
-    cmt_terminal_end_line(out);
+    cmt_terminal_wrap(out, PICTURE_START, CMT_STYLE_FAINT, "%s to a cell",
+                      cmt_size(map->cell_bytes).text);
     for (size_t i = 0; i < map->shown_count; i++)
         print_region(map, map->order[i]);
     for (size_t i = map->shown_count; i < map->holes->map_count; i++) {
@@ -236,6 +234,19 @@ static char pin_letter(const struct map *map, uint32_t device, const struct cmt_
             return cmt_legend_letter(map->legend, i);
     }
     return 0;
+}
+
+/* Those that hold a thousandth of the GPU, or of the regions if its size is not known. */
+static size_t count_weighty_pins(const struct cmt_sheet *sheet, uint32_t device)
+{
+    const struct cmt_fragmentation *holes = &sheet->analysis->fragmentation[device];
+    uint64_t total_bytes = sheet->analysis->ledgers[device].total_bytes;
+    uint64_t least_bytes = (total_bytes == CMT_UNKNOWN ? holes->region_bytes : total_bytes) / 1000;
+    size_t count = 0;
+
+    while (count < holes->pin_count && holes->pins[count].held_bytes >= least_bytes)
+        count++;
+    return count;
 }
 
 /* Built before the regions are drawn, so that pins have their letters by then. */
@@ -281,7 +292,8 @@ void cmt_section_map(const struct cmt_sheet *sheet, uint32_t device, size_t top,
         .shown_count = cmt_sheet_limit(holes->map_count, top),
         .cells_in_line = CMT_MIN(sheet->out->width - PICTURE_START, MOST_CELLS_IN_LINE),
     };
-    size_t pin_count = cmt_sheet_limit(holes->pin_count, top);
+    size_t weighty_count = top ? count_weighty_pins(sheet, device) : holes->pin_count;
+    size_t pin_count = cmt_sheet_limit(weighty_count, top);
     struct cmt_table pins = list_pins(&map, device, pin_count);
 
     map.order = cmt_order(holes->map_count, by_idleness, &map, sheet->arena);
@@ -294,11 +306,15 @@ void cmt_section_map(const struct cmt_sheet *sheet, uint32_t device, size_t top,
         cmt_words_count(holes->map_count).text, cmt_words_plural(holes->map_count),
         cmt_size(holes->region_bytes).text, cmt_size(holes->largest_hole_bytes).text);
     print_regions(&map);
+    cmt_terminal_wrap(
+        sheet->out, 2, CMT_STYLE_FAINT,
+        "Key: %c idle, A mostly owner A's, a mostly idle, %c and %c the same for others", HOLE,
+        UNLETTERED, UNLETTERED_IN_PART);
     if (map.request)
         print_request(&map);
     if (pin_count)
         cmt_terminal_heading(sheet->out,
                              "Pins: a few live blocks that keep idle regions from being released");
     cmt_table_print(&pins);
-    cmt_sheet_rest(sheet, holes->pin_count - pin_count, "pin");
+    cmt_sheet_rest(sheet, weighty_count - pin_count, "pin");
 }

@@ -114,8 +114,8 @@ static const char *describe_kind(const struct cmt_sheet *sheet, const struct pla
         if (origins[account->stack].purpose == purpose)
             bytes += sheet->view->peak ? account->at_peak.bytes : account->live.bytes;
     }
-    if (owner->library == &cmt_library_pytorch && cmt_terms_purpose(purpose)[0] &&
-        bytes >= owner->amount.bytes - owner->amount.bytes / 10)
+    if (owner->memory == CMT_MEMORY_DEVICE && owner->library == &cmt_library_pytorch &&
+        cmt_terms_purpose(purpose)[0] && bytes >= owner->amount.bytes - owner->amount.bytes / 10)
         return cmt_terms_purpose(purpose);
     return place->has_libraries ? owner->library->name : "";
 }
