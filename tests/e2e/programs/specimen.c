@@ -312,6 +312,14 @@ static void healthy(size_t block_count)
     dump->moment.exit_status = 0;
 }
 
+static void deep(uint32_t depth)
+{
+    fail("cudaMalloc", 2, CMT_GIB);
+    dump->failure.stack = CMT_STACK_EMPTY;
+    for (uint32_t line = 1; line <= depth; line++)
+        dump->failure.stack = python(dump->failure.stack, "/job/train.py", line, "recurse");
+}
+
 /* The last rank runs out of memory, and the first has a fault a moment later. */
 static void job(uint32_t size)
 {
@@ -355,6 +363,8 @@ int main(int argc, char **argv)
     start(CMT_NONE, CMT_NONE);
     if (strcmp(kind, "healthy") == 0)
         healthy(count);
+    if (strcmp(kind, "deep") == 0)
+        deep(count);
     for (size_t i = 0; i < CMT_COUNT(kinds); i++)
         if (strcmp(kind, kinds[i].name) == 0)
             kinds[i].fill();
