@@ -30,7 +30,9 @@ GPL = Path("/usr/share/common-licenses/GPL-3")
 
 def output_of(*command: str | Path) -> str:
     english = {**os.environ, "LC_ALL": "C"}
-    return subprocess.run(command, capture_output=True, text=True, check=True, env=english).stdout
+    return subprocess.run(
+        command, capture_output=True, text=True, check=True, env=english
+    ).stdout
 
 
 def build_tree(toolchain: Path, build: Path) -> Path:
@@ -71,7 +73,13 @@ def bundle(toolchain: Path, tree: Path) -> list[Path]:
             shutil.copy(toolchain / "lib" / copy.name, copy)
             wanted += needed_by(copy)
     # RPATH, unlike RUNPATH, beats the old libraries that clusters put in LD_LIBRARY_PATH.
-    output_of("patchelf", "--force-rpath", "--set-rpath", "$ORIGIN/../lib/cumemtrace.libs", reader)
+    output_of(
+        "patchelf",
+        "--force-rpath",
+        "--set-rpath",
+        "$ORIGIN/../lib/cumemtrace.libs",
+        reader,
+    )
     output_of("patchelf", "--remove-rpath", tracer)
     for binary in (reader, tracer, *folder.iterdir()):
         check_glibc(binary)
@@ -103,7 +111,9 @@ def write_notices(toolchain: Path, tree: Path, libraries: list[Path]) -> None:
                 if (info / "recipe" / recipe).exists():
                     shutil.copy(info / "recipe" / recipe, folder / package["name"])
             names = ", ".join(sorted(Path(file).name for file in files))
-            lines.append("{name} {version} ({build}), {license}: ".format(**package) + names)
+            lines.append(
+                "{name} {version} ({build}), {license}: ".format(**package) + names
+            )
     if unclaimed:
         raise SystemExit(f"no licence was found for {sorted(unclaimed)}")
     lines += [
@@ -112,7 +122,9 @@ def write_notices(toolchain: Path, tree: Path, libraries: list[Path]) -> None:
         "uthash, BSD-1-Clause: uthash.txt",
         "parts of GCC's libgcc and libsupc++: GPL-3, with RUNTIME.LIBRARY.EXCEPTION",
     ]
-    (folder / "uthash.txt").write_text(UTHASH.read_text("utf-8").partition("*/")[0][2:], "utf-8")
+    (folder / "uthash.txt").write_text(
+        UTHASH.read_text("utf-8").partition("*/")[0][2:], "utf-8"
+    )
     shutil.copy(toolchain / "share/licenses/gcc/RUNTIME.LIBRARY.EXCEPTION", folder)
     shutil.copy(GPL, folder)
     (folder / "NOTICE").write_text("\n".join(lines) + "\n", "utf-8")
@@ -121,7 +133,9 @@ def write_notices(toolchain: Path, tree: Path, libraries: list[Path]) -> None:
 def main(toolchain: Path, build: Path, dist: Path) -> None:
     for path in (UTHASH, GPL):
         if not path.exists():
-            raise SystemExit(f"{path} is missing: run `make deps dist` on Debian or Ubuntu")
+            raise SystemExit(
+                f"{path} is missing: run `make deps dist` on Debian or Ubuntu"
+            )
     tree = build_tree(toolchain, build)
     write_notices(toolchain, tree, bundle(toolchain, tree))
     dist.mkdir(parents=True, exist_ok=True)
@@ -129,7 +143,9 @@ def main(toolchain: Path, build: Path, dist: Path) -> None:
     with tarfile.open(dist / f"{name}.tar.gz", "w:gz") as archive:
         archive.add(tree, name, filter=backend.anonymous)
     print(dist / f"{name}.tar.gz")
-    print(dist / backend.write_wheel(tree, "manylinux_{}_{}".format(*NEWEST_GLIBC), dist))
+    print(
+        dist / backend.write_wheel(tree, "manylinux_{}_{}".format(*NEWEST_GLIBC), dist)
+    )
 
 
 if __name__ == "__main__":

@@ -1,11 +1,9 @@
-#include <string.h>
-
+#include "tools/report/report.h"
 #include "tools/commands/commands.h"
 #include "tools/html/html.h"
 #include "tools/io/diagnostic.h"
 #include "tools/io/output.h"
 #include "tools/render/json.h"
-#include "tools/report/report.h"
 
 enum {
     DEFAULT_TOP = 10,
