@@ -26,13 +26,6 @@ struct type {
     unsigned long flags;
 };
 
-/* PyObjectArenaAllocator. */
-struct arena_allocator {
-    void *context;
-    void *(*allocate)(void *context, size_t size);
-    void (*release)(void *context, void *arena, size_t size);
-};
-
 atomic_uint cmt_interpreter_deaths[CMT_INTERPRETER_DEATH_COUNTERS];
 
 static atomic_bool reading_allowed;
@@ -45,7 +38,6 @@ static struct {
     const struct type *code_type;
     int (*is_finalizing)(void);
     void (*deallocate_code)(void *code);
-    void (*release_arena)(void *context, void *arena, size_t size);
 } wrapped;
 
 /* Threads that are reading their frames, counted apart so that they seldom share a cache line. */
@@ -84,20 +76,9 @@ static void deallocate_code(void *code)
     wrapped.deallocate_code(code);
 }
 
-static void release_arena(void *context, void *arena, size_t size)
-{
-    wait_for_readers();
-    wrapped.release_arena(context, arena, size);
-}
-
-static void wrap(const struct cmt_interpreter *interpreter, const struct cmt_loaded_module *module)
+static void wrap(const struct cmt_interpreter *interpreter)
 {
     struct type *type = (struct type *)(interpreter->code_type + interpreter->layout->object_size);
-    void (*get)(struct arena_allocator *) =
-        cmt_symbols_address(module, "PyObject_GetArenaAllocator");
-    void (*set)(struct arena_allocator *) =
-        cmt_symbols_address(module, "PyObject_SetArenaAllocator");
-    struct arena_allocator allocator;
 
     /* Another tool may have wrapped ours since. Only a library loaded afresh needs it again. */
     if (type == wrapped.code_type && type->deallocate != wrapped.deallocate_code)
@@ -108,12 +89,6 @@ static void wrap(const struct cmt_interpreter *interpreter, const struct cmt_loa
     wrapped.is_finalizing = interpreter->is_finalizing;
     wrapped.deallocate_code = type->deallocate;
     __atomic_store_n(&type->deallocate, deallocate_code, __ATOMIC_SEQ_CST);
-    if (get && set) {
-        get(&allocator);
-        wrapped.release_arena = allocator.release;
-        allocator.release = release_arena;
-        set(&allocator);
-    }
 }
 
 /* Returns the minor number of a CPython 3 whose layout is final, or else 0. */
@@ -207,7 +182,7 @@ static bool adopt_if_python(const struct cmt_loaded_module *module, void *contex
     }
     if (reading_allowed && layout && found->is_finalizing && fits(layout, found->code_type)) {
         found->layout = layout;
-        wrap(found, module);
+        wrap(found);
     }
     if (!before || memcmp(before, found, sizeof(*found)) != 0) {
         current = found;
@@ -275,7 +250,8 @@ const struct cmt_interpreter *cmt_interpreter_find(uint64_t generation)
 
 const char *cmt_interpreter_begin_reading(const struct cmt_interpreter *interpreter)
 {
-    const char *thread = interpreter->own_thread();
+    /* Checked before counting too, or busy threads would keep the finalizer waiting. */
+    const char *thread = interpreter->is_finalizing() ? NULL : interpreter->own_thread();
 
     if (!thread)
         return NULL;

@@ -1,9 +1,10 @@
 /*
  * The process's CPython, if it has one: finding it, and keeping it safe to read without the GIL.
  *
- * Two function pointers in the interpreter are wrapped, and nothing else is written: the destructor
- * of code objects, to count their deaths, and the release of arenas. Once finalization has begun,
- * both wait for threads that are still reading their frames.
+ * One word in the interpreter is written, atomically: the destructor of code objects is wrapped.
+ * The wrapper counts their deaths, since nothing cheap to read tells a code object from the last
+ * one at its address. In finalization it also waits for threads that are still reading their
+ * frames, which keeps those mapped: code objects die long before the interpreter gives memory back.
  *
  * Any thread may call these, holding none of our locks. `generation` is cmt_modules_generation().
  */

@@ -1,6 +1,7 @@
 #include "interpose/stack/rules.h"
 
 #include <string.h>
+#include <sys/auxv.h>
 
 #include "interpose/host/gate.h"
 #include "interpose/stack/libgcc.h"
@@ -262,6 +263,16 @@ static struct cmt_rule to_rule(const struct row *row)
     return rule;
 }
 
+/* Programs linked against an old glibc have no entry for _start. */
+static bool is_in_start(uintptr_t address)
+{
+    enum {
+        START_BYTES = 48
+    };
+
+    return address - getauxval(AT_ENTRY) < START_BYTES;
+}
+
 struct cmt_rule cmt_rules_find(uintptr_t return_address)
 {
     const struct cmt_rule unsure = {.kind = CMT_RULE_UNSURE};
@@ -277,7 +288,7 @@ struct cmt_rule cmt_rules_find(uintptr_t return_address)
 
     cmt_gate_leave();
     if (!entry)
-        return unsure;
+        return is_in_start(address) ? (struct cmt_rule){.kind = CMT_RULE_OUTERMOST} : unsure;
 
     struct cmt_cursor own = open_entry(entry);
     const uint8_t *link = own.bytes;
