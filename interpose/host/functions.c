@@ -7,13 +7,17 @@
 #include "lib/base/macros.h"
 #include "lib/base/text.h"
 
+/* Only _ptsz and _ptds have an underscore there. */
+#define IS_PER_THREAD(name) (#name[sizeof(#name) - sizeof("_ptsz")] == '_')
+#define ROW(name, first, end, layer, operation) \
+    {#name, first, end, layer, CMT_OPERATION_##operation, IS_PER_THREAD(name)},
+
 const struct cmt_function_row cmt_functions[CMT_FUNCTION_COUNT] = {
-#define DRIVER(name, first, end, operation, ...) \
-    {#name, first, end, CMT_LAYER_DRIVER, CMT_OPERATION_##operation},
+#define DRIVER(name, first, end, operation, ...) ROW(name, first, end, CMT_LAYER_DRIVER, operation)
 #define WATCHED DRIVER
-#define RUNTIME(name, operation, ...) {#name, 0, 0, CMT_LAYER_RUNTIME, CMT_OPERATION_##operation},
-#define PYTORCH(name, ...) {#name, 0, 0, CMT_LAYER_PYTORCH, CMT_OPERATION_ALLOCATE},
-#define QUERY(name, ...) {#name, 0, 0, CMT_LAYER_QUERY, CMT_OPERATION_OTHER},
+#define RUNTIME(name, operation, ...) ROW(name, 0, 0, CMT_LAYER_RUNTIME, operation)
+#define PYTORCH(name, ...) ROW(name, 0, 0, CMT_LAYER_PYTORCH, ALLOCATE)
+#define QUERY(name, ...) ROW(name, 0, 0, CMT_LAYER_QUERY, OTHER)
 #include "interpose/host/functions.def"
 };
 
@@ -149,6 +153,14 @@ void *cmt_functions_real(enum cmt_function function, uintptr_t caller)
     return binding ? binding->target : find_real(function, caller, generation);
 }
 
+void *cmt_functions_next(const char *name)
+{
+    struct search search = {.name = name};
+
+    cmt_modules_visit(consider_real, &search);
+    return search.target;
+}
+
 static bool consider_optional(const struct cmt_loaded_module *module, void *context)
 {
     struct search *search = context;
@@ -175,10 +187,10 @@ void *cmt_functions_optional(enum cmt_function function)
 
     if (binding)
         return binding->target;
-    /* We ask only once the program has used the driver, so here a miss is final. */
     search = (struct search){.name = cmt_functions[function].name};
-    cmt_modules_visit(consider_optional, &search);
-    remember(&optional_bindings[function], 0, UINTPTR_MAX, search.target, generation);
+    /* Once the driver is loaded, a miss is final too. */
+    if (cmt_modules_visit(consider_optional, &search) || search.target)
+        remember(&optional_bindings[function], 0, UINTPTR_MAX, search.target, generation);
     return search.target;
 }
 

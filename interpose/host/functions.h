@@ -41,6 +41,7 @@ struct cmt_function_row {
     uint16_t end_version;
     uint8_t layer;     /* enum cmt_layer */
     uint8_t operation; /* enum cmt_operation */
+    bool per_thread;   /* a _ptsz or _ptds variant, for which stream 0 is the thread's own */
 };
 
 extern const struct cmt_function_row cmt_functions[CMT_FUNCTION_COUNT];
@@ -52,7 +53,10 @@ extern const struct cmt_function_row cmt_functions[CMT_FUNCTION_COUNT];
  */
 void *cmt_functions_real(enum cmt_function function, uintptr_t caller);
 
-/* The same for a function that the tracer calls on its own account: from the driver itself. */
+/* The first definition of any name behind the tracer, searched for anew; or NULL. */
+void *cmt_functions_next(const char *name);
+
+/* A function that the tracer calls on its own account: from the driver itself. */
 void *cmt_functions_optional(enum cmt_function function);
 
 /* Calls a driver function, which may be absent. */

@@ -47,6 +47,7 @@ static void *work(void *argument)
 {
     struct cmt_worker *worker = argument;
 
+    pthread_setname_np(pthread_self(), worker->name);
     for (;;) {
         unsigned bell = worker->bell;
 
@@ -65,6 +66,7 @@ int cmt_worker_start(struct cmt_worker *worker, const char *name, uint64_t (*tic
     pthread_t thread;
     sigset_t all, mask;
 
+    worker->name = name;
     worker->tick = tick;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
@@ -80,7 +82,6 @@ int cmt_worker_start(struct cmt_worker *worker, const char *name, uint64_t (*tic
     pthread_attr_destroy(&attributes);
     if (error)
         return -error;
-    pthread_setname_np(thread, name);
     pthread_detach(thread);
     worker->started = true;
     worker_count++;

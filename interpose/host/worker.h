@@ -21,6 +21,7 @@ struct cmt_job {
 };
 
 struct cmt_worker {
+    const char *name;
     uint64_t (*tick)(void); /* called between jobs; returns when it is next due. May be NULL */
     struct cmt_job *_Atomic inbox;
     atomic_uint bell;

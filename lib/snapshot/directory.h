@@ -1,8 +1,8 @@
 /*
  * The directory that tracers write to and the reader reads: all that they share beside the format.
  *
- * A dump is HOST[-rankN]-pidPID-YYYYMMDDTHHMMSS-REASON.cmt, where REASON is "checkpoint", "exit",
- * "failure-N", or "request-N-LABEL". It is written under another suffix and renamed.
+ * A dump is HOST[-rankN]-pidPID-YYYYMMDDTHHMMSS.mmm-REASON.cmt, where REASON is "checkpoint",
+ * "exit", "failure-N", or "request-N-LABEL". It is written with ".tmp" added, and renamed.
  *
  * To ask for dumps, rename a file into place as CMT_REQUEST_FILE. It holds one new token: up to
  * CMT_REQUEST_TOKEN_BYTES letters and digits, and a newline. Each live process answers each token

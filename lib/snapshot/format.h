@@ -22,7 +22,8 @@ int cmt_snapshot_encode(const struct cmt_snapshot *snapshot, struct cmt_buffer *
 int cmt_snapshot_decode(const uint8_t *bytes, size_t size, const char *path,
                         struct cmt_snapshot **snapshot, struct cmt_error *error);
 
-/* The same, but only `process`, `moment`, `variables`, `host`, `devices` and `failure`, stackless.
+/* The same, but only `process`, `moment`, `variables`, `host`, `devices`, `tenants` and `failure`,
+ * stackless.
  */
 int cmt_snapshot_decode_summary(const uint8_t *bytes, size_t size, const char *path,
                                 struct cmt_snapshot **snapshot, struct cmt_error *error);

@@ -33,7 +33,7 @@ static const struct cmt_field process[] = {
     NUMBER(local_rank, OPTIONAL), NUMBER(world_size, OPTIONAL), TIME(started_unix_ns, 0),
     STRING(boot_id, 0), NUMBER(pid_namespace, 0), NUMBER(start_ticks, 0), STRING(command, 0),
     STRING(directory, 0), STRING(tracer_version, 0), STRING(python_version, 0),
-    NUMBER(driver_version, 0),
+    NUMBER(driver_version, 0), NUMBER(visible_device_count, OPTIONAL),
 };
 #undef RECORD
 
@@ -193,7 +193,7 @@ const struct cmt_section cmt_sections[] = {
     ARRAY("STAK", stack, stacks, false, CMT_MAX_STACKS),
     ARRAY("DEVS", device, devices, true, CMT_MAX_DEVICES),
     SINGLE("FAIL", failure, true),
-    ARRAY("TENT", tenant, tenants, false, CMT_MAX_OTHER_RECORDS),
+    ARRAY("TENT", tenant, tenants, true, CMT_MAX_OTHER_RECORDS),
     ARRAY("OPEN", opener, openers, false, CMT_MAX_OTHER_RECORDS),
     ARRAY("CTXS", context, contexts, false, CMT_MAX_OTHER_RECORDS),
     ARRAY("ACCT", account, accounts, false, CMT_MAX_ACCOUNTS),

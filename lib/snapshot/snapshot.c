@@ -23,6 +23,7 @@ static const struct cmt_process unknown_process = {
     .rank = CMT_NONE,
     .local_rank = CMT_NONE,
     .world_size = CMT_NONE,
+    .visible_device_count = CMT_NONE,
     .boot_id = "",
     .command = "",
     .directory = "",

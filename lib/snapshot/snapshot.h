@@ -48,8 +48,9 @@ struct cmt_process {
     const char *command;   /* the program and its script, never other arguments */
     const char *directory; /* where it started, which relative Python file names count from */
     const char *tracer_version;
-    const char *python_version; /* "3.12.1", or "" without Python */
-    uint32_t driver_version;    /* 13000 for CUDA 13.0; 0 if unknown */
+    const char *python_version;    /* "3.12.1", or "" without Python */
+    uint32_t visible_device_count; /* or CMT_NONE */
+    uint32_t driver_version;       /* 13000 for CUDA 13.0; 0 if unknown */
 };
 
 /* Why and when this snapshot was taken. */

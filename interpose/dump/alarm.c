@@ -1,0 +1,189 @@
+#include "interpose/dump/alarm.h"
+
+#include <string.h>
+
+#include "interpose/dump/store.h"
+#include "interpose/host/clock.h"
+#include "interpose/host/options.h"
+#include "interpose/host/warn.h"
+#include "interpose/record/failures.h"
+#include "lib/analysis/brief.h"
+#include "lib/analysis/leaks.h"
+#include "lib/base/macros.h"
+#include "lib/base/units.h"
+#include "lib/snapshot/codes.h"
+
+/* PyTorch's report follows its last try at once, and gives the size of the tensor itself. */
+#define REPORT_WAIT_NS (300 * CMT_MILLISECOND_NS)
+
+/* A storm of failures gets a few explanations at once, and then one a minute. */
+#define ALARM_COST_NS CMT_MINUTE_NS
+#define ALARM_BURST_NS (4 * ALARM_COST_NS)
+#define SAME_SITE_GAP_NS (10 * CMT_MINUTE_NS)
+
+struct explanation {
+    struct cmt_arena arena;
+    const char *lines[8];
+    size_t count;
+    uint64_t number;
+    uint32_t stack;
+    bool is_fault;
+};
+
+static struct {
+    struct explanation held; /* of the latest failure; no lines once it has been printed */
+    uint64_t print_due_ns;   /* 0 if only an unhappy exit will print it */
+
+    uint64_t debt_ns; /* the allowance is whole again at this time */
+    uint64_t printed_ns;
+    uint64_t printed_number;
+    uint32_t printed_stack;
+    char printed_headline[512];
+
+    uint64_t leaking_sites[16];
+    size_t leaking_site_count;
+} alarms;
+
+void cmt_alarm_reset_in_child(void)
+{
+    memset(&alarms, 0, sizeof(alarms));
+}
+
+/* The directory as one word of a shell command, relative to where the program started. */
+static const char *shell_word(struct cmt_arena *arena, const char *path)
+{
+    const char *start = cmt_options_starting_directory();
+    size_t length = strlen(start);
+    const char *word = "";
+
+    if (length > 1 && strncmp(path, start, length) == 0 && path[length] == '/' &&
+        path[length + 1] && path[length + 1] != '-')
+        path += length + 1;
+    if (!path[strcspn(path, " !\"#$&'()*;<>?[\\]`{|}~")])
+        return path;
+    for (const char *quote; (quote = strchr(path, '\'')); path = quote + 1)
+        word = cmt_arena_printf(arena, "%s%.*s'\\''", word, (int)(quote - path), path);
+    return cmt_arena_printf(arena, "'%s%s'", word, path);
+}
+
+static void explain(const struct cmt_snapshot *snapshot, int stored)
+{
+    struct explanation *held = &alarms.held;
+    struct cmt_brief brief;
+
+    cmt_arena_release(&held->arena);
+    *held = (struct explanation){
+        .number = snapshot->failure.number,
+        .stack = snapshot->failure.stack,
+        .is_fault = cmt_code_is_sticky(snapshot->failure.code),
+    };
+    if (cmt_options()->quiet || cmt_brief(snapshot, &held->arena, &brief) != 0)
+        return;
+    /* A line may borrow from the snapshot, which these outlive. */
+    for (; held->count < brief.count; held->count++)
+        held->lines[held->count] = cmt_arena_string(&held->arena, brief.lines[held->count]);
+    if (held->count && stored == 0)
+        held->lines[held->count++] =
+            cmt_arena_printf(&held->arena, "details: cumemtrace report %s",
+                             shell_word(&held->arena, cmt_store_directory()));
+}
+
+static void print(void)
+{
+    struct explanation *held = &alarms.held;
+
+    if (!held->count || held->number == alarms.printed_number)
+        return;
+    cmt_warn_lines(held->lines, held->count);
+    alarms.printed_ns = cmt_clock_now_ns();
+    alarms.debt_ns = CMT_MAX(alarms.debt_ns, alarms.printed_ns) + ALARM_COST_NS;
+    alarms.printed_number = held->number;
+    alarms.printed_stack = held->stack;
+    strncpy(alarms.printed_headline, held->lines[0], sizeof(alarms.printed_headline) - 1);
+}
+
+static bool printed_lately(void)
+{
+    return alarms.printed_number && cmt_clock_now_ns() - alarms.printed_ns < SAME_SITE_GAP_NS;
+}
+
+static void print_if_allowed(void)
+{
+    bool is_repeat = printed_lately() && alarms.held.stack == alarms.printed_stack;
+
+    alarms.print_due_ns = 0;
+    if (alarms.held.is_fault ||
+        (!is_repeat && alarms.debt_ns < cmt_clock_now_ns() + ALARM_BURST_NS))
+        print();
+}
+
+/* Where NVML refuses, PyTorch fails on that before it can report. */
+static bool awaits_report(const struct cmt_snapshot *snapshot)
+{
+    const struct cmt_failure *failure = &snapshot->failure;
+
+    return failure->kind == CMT_BLOCK_TENSOR && !failure->reported_by_pytorch &&
+           failure->operation == CMT_OPERATION_ALLOCATE && failure->device != CMT_NONE &&
+           snapshot->devices[failure->device].tenants_status != CMT_NVML_DENIED;
+}
+
+void cmt_alarm_raise(const struct cmt_snapshot *snapshot, int stored)
+{
+    explain(snapshot, stored);
+    alarms.print_due_ns = 0;
+    /* Programs count their GPUs by asking for one more until that fails. */
+    if (strcmp(snapshot->failure.api, "cuDeviceGet") == 0 &&
+        snapshot->failure.code == CMT_CODE_INVALID_DEVICE)
+        return;
+    if (awaits_report(snapshot))
+        alarms.print_due_ns = cmt_clock_now_ns() + REPORT_WAIT_NS;
+    else
+        print_if_allowed();
+}
+
+void cmt_alarm_tick(void)
+{
+    if (!alarms.print_due_ns || cmt_clock_now_ns() < alarms.print_due_ns)
+        return;
+    if (cmt_record_was_retried(alarms.held.number))
+        alarms.print_due_ns = 0;
+    else
+        print_if_allowed();
+}
+
+void cmt_alarm_at_exit(const struct cmt_snapshot *snapshot, int stored)
+{
+    if (snapshot->failure.number <= snapshot->moment.recovered_through ||
+        (snapshot->moment.exit_status == 0 && !alarms.print_due_ns))
+        return;
+    if (!alarms.held.number)
+        explain(snapshot, stored);
+    if (alarms.held.count &&
+        !(printed_lately() && strncmp(alarms.held.lines[0], alarms.printed_headline,
+                                      sizeof(alarms.printed_headline) - 1) == 0))
+        print();
+}
+
+static bool is_new_leak(uint64_t site_key)
+{
+    for (size_t i = 0; i < alarms.leaking_site_count; i++)
+        if (alarms.leaking_sites[i] == site_key)
+            return false;
+    if (alarms.leaking_site_count == CMT_COUNT(alarms.leaking_sites))
+        return false;
+    alarms.leaking_sites[alarms.leaking_site_count++] = site_key;
+    return true;
+}
+
+void cmt_alarm_leaks(const struct cmt_snapshot *snapshot)
+{
+    struct cmt_arena arena = {0};
+    struct cmt_leak_warning *warnings;
+    size_t count;
+
+    if (!cmt_options()->quiet && cmt_leak_warnings(snapshot, &arena, &warnings, &count) == 0)
+        for (size_t i = 0; i < count; i++)
+            if (is_new_leak(warnings[i].site_key))
+                cmt_warn_lines(&warnings[i].text, 1);
+    cmt_arena_release(&arena);
+}

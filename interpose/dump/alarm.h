@@ -1,0 +1,24 @@
+/*
+ * What the user reads on stderr, and how often. For the writer alone.
+ * `stored` is what cmt_store_put returned for the snapshot.
+ */
+#ifndef CMT_DUMP_ALARM_H
+#define CMT_DUMP_ALARM_H
+
+#include "lib/snapshot/snapshot.h"
+
+/* Explains a failure now, or holds the lines back in case it proves fatal. */
+void cmt_alarm_raise(const struct cmt_snapshot *snapshot, int stored);
+
+/* Prints lines that have waited long enough for PyTorch's own report. */
+void cmt_alarm_tick(void);
+
+/* Prints what was held back, if the process did not recover from it. */
+void cmt_alarm_at_exit(const struct cmt_snapshot *snapshot, int stored);
+
+/* Warns, once for each site, of a leak that will fill the GPU. */
+void cmt_alarm_leaks(const struct cmt_snapshot *snapshot);
+
+void cmt_alarm_reset_in_child(void);
+
+#endif

@@ -1,0 +1,193 @@
+/* When to write a checkpoint. All of it runs on the writer, between its jobs. */
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "interpose/dump/alarm.h"
+#include "interpose/dump/dump.h"
+#include "interpose/dump/store.h"
+#include "interpose/dump/writer.h"
+#include "interpose/host/clock.h"
+#include "interpose/host/options.h"
+#include "interpose/probe/stat.h"
+#include "interpose/record/record.h"
+#include "lib/base/macros.h"
+
+#define TICK_NS (100 * CMT_MILLISECOND_NS)
+#define FIRST_NS (200 * CMT_MILLISECOND_NS)
+#define PEAK_GAP_NS (200 * CMT_MILLISECOND_NS)
+
+/* A rank that fills another's GPU is killed moments later, so a new context is watched closely. */
+#define HURRY_NS (3 * CMT_SECOND_NS)
+#define HURRIED_TICK_NS (10 * CMT_MILLISECOND_NS)
+
+enum {
+    MOST_IDLE_INTERVALS = 8,
+    REST_PER_WORK = 20, /* so that checkpoints take a twentieth of one core at most */
+};
+
+static struct {
+    _Atomic uint64_t hurry_until_ns;
+    uint64_t last_ns;     /* when the last was written; 0 before the first */
+    uint64_t cost_ns;     /* what it took */
+    uint64_t due_ns;      /* the next, if anything has changed */
+    uint64_t promised_ns; /* the next in any case */
+    unsigned idle_intervals;
+
+    struct cmt_pulse high; /* the most that any checkpoint has shown */
+    uint64_t change_count;
+    uint64_t resident_bytes;
+    uint64_t high_resident_bytes;
+    uint64_t host_room_bytes;
+} plan;
+
+void cmt_checkpoints_reset(void)
+{
+    uint64_t interval_ns = cmt_options()->interval_ns;
+
+    memset(&plan, 0, sizeof(plan));
+    plan.due_ns = plan.promised_ns =
+        interval_ns ? cmt_clock_now_ns() + CMT_MIN(interval_ns, FIRST_NS) : CMT_NEVER;
+    plan.host_room_bytes = CMT_UNKNOWN;
+}
+
+uint64_t cmt_checkpoints_due_ns(void)
+{
+    return plan.promised_ns;
+}
+
+void cmt_checkpoints_hurry(void)
+{
+    plan.hurry_until_ns = cmt_clock_now_ns() + HURRY_NS;
+    cmt_worker_wake(&cmt_writer);
+}
+
+static bool is_marked(uint64_t bytes, uint64_t high_bytes)
+{
+    return bytes > high_bytes + high_bytes / 10 + CMT_MIB;
+}
+
+static bool has_new_peak(const struct cmt_pulse *pulse, uint64_t resident_bytes)
+{
+    /* The first context is no news; a second device is. */
+    if (pulse->device_mask != plan.high.device_mask && __builtin_popcountll(pulse->device_mask) > 1)
+        return true;
+    for (size_t i = 0; i < CMT_MAX_DEVICES; i++)
+        if (is_marked(pulse->in_use_bytes[i], plan.high.in_use_bytes[i]) ||
+            is_marked(pulse->held_bytes[i], plan.high.held_bytes[i]))
+            return true;
+    if (is_marked(pulse->pinned_bytes, plan.high.pinned_bytes))
+        return true;
+    /* Near its limit the host can kill us at any moment, and the last checkpoint must show why. */
+    return plan.last_ns &&
+           (resident_bytes > plan.high_resident_bytes * 11 / 10 + 64 * CMT_MIB ||
+            resident_bytes > plan.resident_bytes + CMT_MIB + plan.host_room_bytes / 4);
+}
+
+static uint64_t host_room(const struct cmt_host *host)
+{
+    uint64_t limit_bytes = host->cgroup_limit_bytes;
+
+    if (limit_bytes >= CMT_UNLIMITED || host->cgroup_used_bytes == CMT_UNKNOWN)
+        return host->available_bytes;
+    return CMT_MIN(host->available_bytes,
+                   limit_bytes - CMT_MIN(limit_bytes, host->cgroup_used_bytes));
+}
+
+static void remember(const struct cmt_pulse *pulse, uint64_t resident_bytes)
+{
+    for (size_t i = 0; i < CMT_MAX_DEVICES; i++) {
+        plan.high.in_use_bytes[i] = CMT_MAX(plan.high.in_use_bytes[i], pulse->in_use_bytes[i]);
+        plan.high.held_bytes[i] = CMT_MAX(plan.high.held_bytes[i], pulse->held_bytes[i]);
+    }
+    plan.high.pinned_bytes = CMT_MAX(plan.high.pinned_bytes, pulse->pinned_bytes);
+    plan.high.device_mask = pulse->device_mask;
+    plan.change_count = pulse->change_count;
+    plan.resident_bytes = resident_bytes;
+    plan.high_resident_bytes = CMT_MAX(plan.high_resident_bytes, resident_bytes);
+}
+
+static uint64_t work_time_ns(void)
+{
+    struct timespec time;
+
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return (uint64_t)time.tv_sec * CMT_SECOND_NS + (uint64_t)time.tv_nsec;
+}
+
+static void checkpoint(uint64_t now_ns, bool changed)
+{
+    uint64_t rest_ns = REST_PER_WORK * plan.cost_ns + 4 * cmt_store_cost_ns();
+    uint64_t interval_ns = CMT_MAX(cmt_options()->interval_ns, rest_ns);
+    uint64_t began_ns = work_time_ns();
+
+    plan.idle_intervals = changed ? 1 : CMT_MIN(2 * plan.idle_intervals, MOST_IDLE_INTERVALS);
+    plan.last_ns = now_ns;
+    plan.due_ns = now_ns + interval_ns;
+    plan.promised_ns = now_ns + CMT_MIN(interval_ns, CMT_MAX_TIME_NS / 16) * plan.idle_intervals;
+
+    struct cmt_snapshot *snapshot = cmt_writer_take(CMT_REASON_CHECKPOINT, CMT_NONE);
+
+    if (!snapshot)
+        return;
+    plan.host_room_bytes = host_room(&snapshot->host);
+    cmt_store_put(snapshot, 0);
+    cmt_alarm_leaks(snapshot);
+    cmt_snapshot_free(snapshot);
+    plan.cost_ns = work_time_ns() - began_ns;
+}
+
+static void consider(uint64_t now_ns, uint64_t resident_bytes)
+{
+    bool hurried = now_ns < plan.hurry_until_ns;
+    uint64_t gap_ns = hurried ? 0 : CMT_MAX(PEAK_GAP_NS, REST_PER_WORK / 2 * plan.cost_ns);
+    struct cmt_pulse pulse;
+
+    cmt_record_pulse(&pulse);
+
+    bool changed = !plan.last_ns || pulse.change_count != plan.change_count ||
+                   resident_bytes > plan.resident_bytes + plan.resident_bytes / 20 + CMT_MIB;
+
+    if (now_ns >= plan.promised_ns || (changed && now_ns >= plan.due_ns) ||
+        (now_ns >= plan.last_ns + gap_ns && has_new_peak(&pulse, resident_bytes))) {
+        remember(&pulse, resident_bytes);
+        checkpoint(now_ns, changed);
+    }
+}
+
+static void *call_exit(void *unused)
+{
+    (void)unused;
+    exit(0);
+}
+
+/*
+ * A process whose main thread called pthread_exit ends with its last thread, and ours must not be
+ * what keeps it alive. exit() waits for the writer, so it needs yet another thread.
+ */
+static void end_if_alone(const struct cmt_stat *stat)
+{
+    pthread_t thread;
+
+    if (stat->state == 'Z' && stat->thread_count == 1 + cmt_worker_count())
+        pthread_create(&thread, NULL, call_exit, NULL);
+}
+
+uint64_t cmt_checkpoints_tick(void)
+{
+    struct cmt_stat stat = {0};
+
+    if (cmt_dump_is_exiting())
+        return CMT_NEVER;
+    cmt_alarm_tick();
+    cmt_requests_tick();
+    cmt_stat_read(0, &stat);
+    end_if_alone(&stat);
+    if (cmt_options()->interval_ns && cmt_store_is_ready())
+        consider(cmt_clock_now_ns(), stat.resident_bytes);
+
+    uint64_t now_ns = cmt_clock_now_ns();
+    uint64_t next_ns = now_ns + (now_ns < plan.hurry_until_ns ? HURRIED_TICK_NS : TICK_NS);
+
+    return plan.due_ns > now_ns ? CMT_MIN(next_ns, plan.due_ns) : next_ns;
+}

@@ -1,0 +1,47 @@
+/*
+ * The tracer's life in a process, and the occasions on which it writes a dump.
+ *
+ * It is dormant, with no thread, file or message, until the first use of CUDA starts it.
+ * Any thread may call these, holding none of our locks; the caller saves errno. None waits for more
+ * than 5 seconds.
+ */
+#ifndef CMT_DUMP_DUMP_H
+#define CMT_DUMP_DUMP_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Whether it has started. One atomic load. */
+bool cmt_dump_is_active(void);
+
+/* Starts it, if need be. Returns false if it is disabled, or could not start. */
+bool cmt_dump_start(void);
+
+/*
+ * Whether this is the fork of a process that had started it. CUDA does not work in such a child,
+ * so its errors there are no news, and only a call that succeeds should start the tracer anew.
+ */
+bool cmt_dump_is_inherited(void);
+void cmt_dump_reset_in_child(void);
+
+/* Around the creation of a context. */
+void cmt_dump_before_context(uint32_t ordinal);
+void cmt_dump_after_context(uint32_t ordinal);
+
+/* The recorder has a failure that deserves a dump. It is on disk when this returns. */
+void cmt_dump_failure(void);
+
+/* Returns 0 or a negative errno. */
+int cmt_dump_request(const char *label);
+
+/* Before any release: keeps the state from just before Python's teardown. A few nanoseconds. */
+void cmt_dump_before_release(void);
+
+/* exit() has been called. Reads the GPUs while their libraries still work. */
+void cmt_dump_begin_exit(void);
+bool cmt_dump_is_exiting(void);
+
+/* The process's last act. Async-signal-safe, and does nothing in a child of vfork. */
+void cmt_dump_exit(int status);
+
+#endif

@@ -1,0 +1,137 @@
+/*
+ * The exit dump, in up to three steps: the state before Python's teardown, which frees every
+ * tensor; a last reading of the GPUs, before their libraries shut down; and, after every
+ * destructor, what was never freed.
+ */
+#include <string.h>
+
+#include "interpose/dump/alarm.h"
+#include "interpose/dump/dump.h"
+#include "interpose/dump/store.h"
+#include "interpose/dump/writer.h"
+#include "interpose/host/clock.h"
+#include "interpose/probe/gpus.h"
+#include "interpose/record/record.h"
+#include "interpose/stack/stack.h"
+#include "lib/base/macros.h"
+
+/* A program that runs on for this long after Python has gone only embedded it. */
+#define LONGEST_TEARDOWN_NS (5 * CMT_MINUTE_NS)
+
+/* The jobs are static, since _exit may be called from a signal handler. */
+static struct {
+    atomic_bool tearing_down;
+    atomic_bool exiting;
+    atomic_bool ending;
+    struct cmt_job keep_job;
+    struct cmt_job close_job;
+    struct cmt_job write_job;
+    struct cmt_snapshot *before_teardown; /* the writer's */
+    uint32_t status;
+    uint64_t deadline_ns;
+} leaving;
+
+void cmt_exit_reset_in_child(void)
+{
+    memset(&leaving, 0, sizeof(leaving));
+}
+
+bool cmt_dump_is_exiting(void)
+{
+    return leaving.exiting;
+}
+
+static void keep_state(struct cmt_job *job)
+{
+    (void)job;
+    leaving.before_teardown = cmt_writer_take(CMT_REASON_EXIT, CMT_NONE);
+}
+
+void cmt_dump_before_release(void)
+{
+    if (CMT_LIKELY(!cmt_stack_python_is_finalizing()) || leaving.tearing_down ||
+        !cmt_writer_is_here() || atomic_exchange(&leaving.tearing_down, true))
+        return;
+    cmt_gpus_ask_driver();
+    leaving.keep_job.run = keep_state;
+    cmt_writer_await(&leaving.keep_job);
+}
+
+static void close_gpus(struct cmt_job *job)
+{
+    (void)job;
+    cmt_gpus_close();
+}
+
+void cmt_dump_begin_exit(void)
+{
+    if (!cmt_writer_is_here() || atomic_exchange(&leaving.exiting, true))
+        return;
+    cmt_gpus_ask_driver();
+    leaving.close_job.run = close_gpus;
+    cmt_writer_await(&leaving.close_job);
+}
+
+static bool is_same_run(const struct cmt_snapshot *before, const struct cmt_snapshot *last)
+{
+    return before && before->device_count == last->device_count &&
+           before->failure.number == last->failure.number &&
+           last->moment.time_ns - before->moment.time_ns < LONGEST_TEARDOWN_NS;
+}
+
+/*
+ * Makes `last` show the earlier state, keeping its own stacks, its word on recovery, and what
+ * remained. Accounts only ever grow in number, so their indices agree. It borrows from `before`.
+ */
+static void show_earlier(struct cmt_snapshot *last, const struct cmt_snapshot *before)
+{
+    for (size_t i = 0; i < last->account_count; i++) {
+        struct cmt_account *account = &last->accounts[i];
+        const struct cmt_account *earlier =
+            i < before->account_count ? &before->accounts[i] : &(struct cmt_account){0};
+
+        account->live = earlier->live;
+        account->at_peak = earlier->at_peak;
+        account->history = earlier->history;
+    }
+    last->moment.before_teardown = true;
+    last->moment.time_ns = before->moment.time_ns;
+    last->timeline = before->timeline;
+    last->host = before->host;
+    last->devices = before->devices;
+#define BORROW(plural, singular) \
+    (last->plural = before->plural, last->singular##_count = before->singular##_count)
+    BORROW(tenants, tenant);
+    BORROW(contexts, context);
+    BORROW(regions, region);
+    BORROW(blocks, block);
+    BORROW(gauges, gauge);
+    BORROW(notes, note);
+#undef BORROW
+}
+
+static void write_exit(struct cmt_job *job)
+{
+    struct cmt_snapshot *last = cmt_writer_take(CMT_REASON_EXIT, leaving.status);
+
+    (void)job;
+    if (!last)
+        return;
+    for (size_t i = 0; i < last->account_count; i++)
+        last->accounts[i].at_exit = last->accounts[i].live;
+    if (is_same_run(leaving.before_teardown, last))
+        show_earlier(last, leaving.before_teardown);
+    cmt_alarm_at_exit(last, cmt_store_put(last, leaving.deadline_ns));
+    cmt_snapshot_free(last);
+}
+
+void cmt_dump_exit(int status)
+{
+    if (!cmt_writer_is_here() || atomic_exchange(&leaving.ending, true))
+        return;
+    leaving.exiting = true;
+    leaving.status = status & 0xff;
+    leaving.deadline_ns = cmt_clock_now_ns() + CMT_WRITER_PATIENCE_NS;
+    leaving.write_job.run = write_exit;
+    cmt_writer_await(&leaving.write_job);
+}

@@ -1,0 +1,209 @@
+#include "interpose/hooks/call.h"
+
+#include <errno.h>
+
+#include "interpose/dump/dump.h"
+#include "interpose/hooks/failure.h"
+#include "interpose/hooks/routes.h"
+#include "interpose/host/thread.h"
+#include "interpose/probe/driver.h"
+#include "interpose/stack/stack.h"
+#include "lib/base/macros.h"
+
+/* Values, not pointers into frames: a signal handler may jump out of a call and never end it. */
+static CMT_THREAD_LOCAL struct {
+    bool in_driver;
+    bool in_runtime;
+    bool inner_failure;        /* a driver call inside the runtime's has been dealt with */
+    uint16_t inner_operations; /* a bit for each kind of driver call made inside it */
+    uint16_t runtime_function;
+    uint32_t chosen_ordinal;
+    uintptr_t runtime_caller;
+    uint64_t releasing_key;
+} thread;
+
+static bool is_runtime(const struct cmt_call *call)
+{
+    return cmt_functions[call->function].layer == CMT_LAYER_RUNTIME;
+}
+
+struct cmt_call cmt_call_begin(enum cmt_function function, uintptr_t caller)
+{
+    struct cmt_call call = {
+        .saved_errno = errno,
+        .real = cmt_routes_real(function, caller),
+        .caller = thread.in_runtime ? thread.runtime_caller : caller,
+        .function = function,
+    };
+
+    if (thread.in_driver || !call.real)
+        return call;
+    if (!is_runtime(&call)) {
+        call.is_outermost = thread.in_driver = true;
+    } else if (!thread.in_runtime) {
+        call.is_outermost = thread.in_runtime = true;
+        thread.inner_failure = false;
+        thread.inner_operations = 0;
+        thread.runtime_function = function;
+        thread.runtime_caller = caller;
+        thread.releasing_key = 0;
+    }
+    call.traced = call.is_outermost;
+    return call;
+}
+
+bool cmt_call_is_recorded(const struct cmt_call *call)
+{
+    return call->traced && cmt_dump_is_active();
+}
+
+bool cmt_call_can_forward(const struct cmt_call *call)
+{
+    errno = call->saved_errno;
+    return call->real;
+}
+
+bool cmt_call_was_passed_on(const struct cmt_call *call)
+{
+    return is_runtime(call) &&
+           (thread.inner_operations >> cmt_functions[call->function].operation & 1);
+}
+
+bool cmt_call_returned(struct cmt_call *call, CUresult result)
+{
+    enum cmt_operation operation = cmt_functions[call->function].operation;
+
+    call->saved_errno = errno;
+    call->result = result;
+    if (!call->traced)
+        return false;
+    if (!is_runtime(call))
+        thread.inner_operations |= 1U << operation;
+    else if (operation != CMT_OPERATION_OTHER && cmt_call_was_passed_on(call))
+        call->traced = result != CUDA_SUCCESS;
+    if (!call->traced || result != CUDA_SUCCESS)
+        return false;
+    /* A look-up or a wait is no use of CUDA worth a thread and a file. */
+    call->traced = operation == CMT_OPERATION_OTHER ? cmt_dump_is_active() : cmt_dump_start();
+    return call->traced;
+}
+
+uint32_t cmt_call_device(void)
+{
+    uint32_t ordinal = cmt_probe_current().ordinal;
+
+    return ordinal == CMT_NONE && thread.in_runtime ? thread.chosen_ordinal : ordinal;
+}
+
+void cmt_call_chose_device(uint32_t ordinal)
+{
+    thread.chosen_ordinal = ordinal;
+}
+
+static __attribute__((noinline)) void fail(const struct cmt_call *call,
+                                           const struct cmt_allocation *request)
+{
+    enum cmt_function named = call->function;
+
+    if (is_runtime(call) && thread.inner_failure)
+        return;
+    /* The user knows the runtime's name for a thing, but a failed start is not a failed cudaMalloc.
+     */
+    if (thread.in_runtime &&
+        cmt_functions[thread.runtime_function].operation == cmt_functions[named].operation &&
+        named != CMT_cuInit)
+        named = thread.runtime_function;
+    thread.inner_failure |= cmt_failure_of_call(call, cmt_functions[named].name, request);
+}
+
+CUresult cmt_call_end_request(struct cmt_call *call, const struct cmt_allocation *request)
+{
+    if (CMT_UNLIKELY(call->result != CUDA_SUCCESS) && call->traced)
+        fail(call, request);
+    if (call->is_outermost && is_runtime(call))
+        thread.in_runtime = false;
+    else if (call->is_outermost)
+        thread.in_driver = false;
+    errno = call->saved_errno;
+    return call->result;
+}
+
+CUresult cmt_call_end(struct cmt_call *call)
+{
+    return cmt_call_end_request(call, NULL);
+}
+
+CUresult cmt_call_end_allocation(struct cmt_call *call, struct cmt_allocation *allocation)
+{
+    if (call->traced && call->result == CUDA_SUCCESS && allocation->size_bytes) {
+        if (allocation->ordinal == CMT_CURRENT_DEVICE) {
+            struct cmt_current current = cmt_probe_current();
+
+            allocation->holder = current.context;
+            allocation->ordinal = current.ordinal == CMT_NONE ? cmt_call_device() : current.ordinal;
+        }
+        cmt_probe_identify(allocation->ordinal);
+        allocation->caller = call->caller;
+        allocation->stack = cmt_hooks_stack();
+        cmt_record_allocation(allocation);
+    }
+    return cmt_call_end_request(call, allocation);
+}
+
+CUresult cmt_call_end_plain(struct cmt_call *call, uint64_t key, uint64_t size_bytes,
+                            enum cmt_memory memory, enum cmt_block_kind kind)
+{
+    return cmt_call_end_allocation(call, &(struct cmt_allocation){.key = key,
+                                                                  .size_bytes = size_bytes,
+                                                                  .ordinal = CMT_CURRENT_DEVICE,
+                                                                  .memory = memory,
+                                                                  .kind = kind});
+}
+
+struct cmt_release cmt_call_begin_release(struct cmt_call *call, enum cmt_block_kind kind,
+                                          uint64_t key)
+{
+    struct cmt_release release = {.kind = kind, .caller = call->caller};
+    bool is_begun = thread.in_runtime && thread.releasing_key == key;
+
+    if (!key || is_begun || !cmt_call_is_recorded(call))
+        return release;
+    if (is_runtime(call))
+        thread.releasing_key = key;
+    release.key = key;
+    cmt_dump_before_release();
+    cmt_record_release_begin(&release);
+    return release;
+}
+
+static bool is_rejection(CUresult result)
+{
+    return result == CUDA_ERROR_INVALID_VALUE || result == cudaErrorInvalidDevicePointer ||
+           result == CUDA_ERROR_INVALID_HANDLE || result == CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED;
+}
+
+CUresult cmt_call_end_release(struct cmt_call *call, const struct cmt_release *release)
+{
+    /* A destructor that frees after the driver has shut down did its duty, and leaked nothing. */
+    if (call->result != CUDA_SUCCESS && call->result != CUDA_ERROR_DEINITIALIZED)
+        cmt_record_release_undo(release);
+    if (release->key &&
+        (is_rejection(call->result) || (call->result == CUDA_SUCCESS && release->had_tensors)))
+        cmt_record_invalid_free(release, cmt_functions[call->function].name, (uint32_t)call->result,
+                                cmt_stack_capture());
+    return cmt_call_end(call);
+}
+
+CUstream cmt_call_stream(const struct cmt_call *call, CUstream stream)
+{
+    if (stream)
+        return stream;
+    return cmt_functions[call->function].per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+}
+
+uint64_t cmt_call_product(uint64_t a, uint64_t b)
+{
+    uint64_t product;
+
+    return __builtin_mul_overflow(a, b, &product) ? UINT64_MAX : product;
+}

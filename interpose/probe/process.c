@@ -1,0 +1,180 @@
+#include "interpose/probe/process.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "interpose/host/files.h"
+#include "interpose/host/options.h"
+#include "interpose/probe/driver.h"
+#include "interpose/probe/stat.h"
+#include "lib/base/macros.h"
+#include "lib/base/setting.h"
+#include "lib/base/text.h"
+
+static const char allowed[][40] = {
+    "CUDA_VISIBLE_DEVICES",
+    "NVIDIA_VISIBLE_DEVICES",
+    "CUDA_DEVICE_ORDER",
+    "CUDA_LAUNCH_BLOCKING",
+    "CUDA_MODULE_LOADING",
+    "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT",
+    "PYTORCH_CUDA_ALLOC_CONF",
+    "PYTORCH_ALLOC_CONF",
+    "PYTORCH_NO_CUDA_MEMORY_CACHING",
+    "XLA_PYTHON_CLIENT_PREALLOCATE",
+    "XLA_PYTHON_CLIENT_MEM_FRACTION",
+    "XLA_PYTHON_CLIENT_ALLOCATOR",
+    "TF_FORCE_GPU_ALLOW_GROWTH",
+    "TF_GPU_ALLOCATOR",
+    "FLAGS_fraction_of_gpu_memory_to_use",
+    "FLAGS_allocator_strategy",
+    "CUPY_GPU_MEMORY_LIMIT",
+    "NCCL_CUMEM_ENABLE",
+    "TORCHELASTIC_RUN_ID",
+    "TORCHELASTIC_RESTART_COUNT",
+    "MASTER_PORT",
+    "SLURM_JOB_ID",
+    "SLURM_STEP_ID",
+    "SLURM_RESTART_COUNT",
+    "PMIX_NAMESPACE",
+    "OMPI_MCA_ess_base_jobid",
+    "PMI_JOBID",
+    "CUMEMTRACE_RUN",
+};
+
+/* Innermost first: torchrun and mpirun are often started by Slurm, and inherit its variables. */
+static const struct launcher {
+    char rank[32];
+    char local_rank[32];
+    char world_size[32];
+} launchers[] = {
+    {"RANK", "LOCAL_RANK", "WORLD_SIZE"},
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_SIZE"},
+    {"PMI_RANK", "MPI_LOCALRANKID", "PMI_SIZE"},
+    {"SLURM_PROCID", "SLURM_LOCALID", "SLURM_NTASKS"},
+};
+
+struct environment {
+    uint32_t rank;
+    uint32_t local_rank;
+    uint32_t world_size;
+    bool is_set[CMT_COUNT(allowed)];
+    char values[CMT_COUNT(allowed)][512];
+};
+
+/* Each reading is written once, and then published. */
+static struct environment readings[2];
+static atomic_uint reading_count;
+static const struct environment *_Atomic latest;
+
+void cmt_probe_process_reset_in_child(void)
+{
+    reading_count = 0;
+}
+
+static uint32_t number_in(const char *variable)
+{
+    char text[16];
+    unsigned number;
+
+    if (cmt_setting_trim(getenv(variable), text, sizeof(text)) || cmt_setting_count(text, &number))
+        return CMT_NONE;
+    return number;
+}
+
+void cmt_probe_environment(void)
+{
+    unsigned index = reading_count;
+
+    if (index >= CMT_COUNT(readings) || (index = reading_count++) >= CMT_COUNT(readings))
+        return;
+
+    struct environment *reading = &readings[index];
+    const struct launcher *launcher = launchers;
+
+    while (launcher < &launchers[CMT_COUNT(launchers) - 1] && number_in(launcher->rank) == CMT_NONE)
+        launcher++;
+    reading->rank = number_in(launcher->rank);
+    if (reading->rank == CMT_NONE)
+        launcher = launchers;
+    reading->local_rank = number_in(launcher->local_rank);
+    reading->world_size = number_in(launcher->world_size);
+    for (size_t i = 0; i < CMT_COUNT(allowed); i++) {
+        const char *value = getenv(allowed[i]);
+
+        reading->is_set[i] = value;
+        if (value)
+            strncpy(reading->values[i], value, sizeof(reading->values[i]) - 1);
+    }
+    latest = reading;
+}
+
+static void add_environment(struct cmt_snapshot *snapshot, const struct environment *environment)
+{
+    snapshot->process.rank = environment->rank;
+    snapshot->process.local_rank = environment->local_rank;
+    snapshot->process.world_size = environment->world_size;
+    for (size_t i = 0; i < CMT_COUNT(allowed); i++) {
+        struct cmt_variable *variable =
+            environment->is_set[i]
+                ? CMT_ARENA_APPEND(&snapshot->arena, snapshot->variables, snapshot->variable_count)
+                : NULL;
+
+        if (variable)
+            *variable = (struct cmt_variable){allowed[i], environment->values[i]};
+    }
+}
+
+/* "python3 train.py" or "python3 -m package". Any other argument could be a token. */
+static const char *read_command(struct cmt_arena *arena)
+{
+    char text[PATH_MAX];
+    int length = cmt_files_read("/proc/self/cmdline", text, sizeof(text));
+    const char *end = text + CMT_MAX(length, 0);
+    const char *argument = strchr(text, '\0') + 1;
+
+    /* A program that sets its own title may put its arguments into the first. */
+    text[strcspn(text, " ")] = '\0';
+
+    const char *program = cmt_text_basename(text);
+
+    while (argument < end && argument[0] == '-' && argument[1] && strchr("uBEOSIsP", argument[1]) &&
+           !strchr(argument, 'c'))
+        argument += strlen(argument) + 1;
+    if (argument >= end || !cmt_text_starts_with(program, "python"))
+        return cmt_arena_string(arena, program);
+    if (strcmp(argument, "-m") == 0 && argument + sizeof("-m") < end)
+        return cmt_arena_printf(arena, "%s -m %s", program, argument + sizeof("-m"));
+    if (argument[0] == '-')
+        return cmt_arena_string(arena, program);
+    return cmt_arena_printf(arena, "%s %s", program, argument);
+}
+
+void cmt_probe_process(struct cmt_snapshot *snapshot)
+{
+    struct cmt_process *process = &snapshot->process;
+    struct cmt_arena *arena = &snapshot->arena;
+    char text[HOST_NAME_MAX + 1] = "";
+    struct cmt_stat own;
+    struct stat namespace;
+
+    gethostname(text, sizeof(text) - 1);
+    process->host = cmt_arena_string(arena, text);
+    cmt_files_read("/proc/sys/kernel/random/boot_id", text, sizeof(text));
+    text[strcspn(text, "\n")] = '\0';
+    process->boot_id = cmt_arena_string(arena, text);
+    process->pid = (uint32_t)getpid();
+    process->parent_pid = (uint32_t)getppid();
+    process->pid_namespace = stat("/proc/self/ns/pid", &namespace) == 0 ? namespace.st_ino : 0;
+    process->start_ticks = cmt_stat_read(0, &own) ? own.start_ticks : 0;
+    process->command = read_command(arena);
+    process->directory = cmt_options_starting_directory();
+    process->tracer_version = CMT_VERSION;
+    cmt_probe_driver_describe(process);
+    add_environment(snapshot, latest);
+}

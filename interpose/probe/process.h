@@ -1,0 +1,17 @@
+/* Who this process is. Of its environment and command line, only what cannot be a secret. */
+#ifndef CMT_PROBE_PROCESS_H
+#define CMT_PROBE_PROCESS_H
+
+#include "lib/snapshot/snapshot.h"
+
+/*
+ * On a thread of the program's, since setenv may race with any other. Scripts often set their rank
+ * after they first ask for CUDA, so call it again at the first context; later calls do nothing.
+ */
+void cmt_probe_environment(void);
+void cmt_probe_process_reset_in_child(void);
+
+/* On the writer: fills in `process` and `variables`. */
+void cmt_probe_process(struct cmt_snapshot *snapshot);
+
+#endif

@@ -1,0 +1,71 @@
+#include "interpose/record/history.h"
+
+#include <errno.h>
+
+#include "lib/base/macros.h"
+#include "lib/base/units.h"
+
+/* Fine enough for a run of two seconds to fill the timeline. */
+#define FIRST_INTERVAL_NS (16 * CMT_MILLISECOND_NS)
+
+void cmt_history_start(struct cmt_history *history)
+{
+    history->interval_ns = FIRST_INTERVAL_NS;
+    history->closes_ns = FIRST_INTERVAL_NS;
+}
+
+static void move_point(struct cmt_point *point, uint64_t value)
+{
+    point->floor = CMT_MIN(point->floor, value);
+    point->peak = CMT_MAX(point->peak, value);
+    point->end = value;
+}
+
+void cmt_history_set(struct cmt_history *history, struct cmt_level *level, uint64_t value)
+{
+    move_point(&level->open, value);
+    if (CMT_LIKELY(level->moved))
+        return;
+    level->moved = true;
+    level->next_moved = history->moved;
+    history->moved = level;
+    if (!level->listed) {
+        level->listed = true;
+        level->next = history->all;
+        history->all = level;
+    }
+}
+
+int cmt_history_advance(struct cmt_history *history, uint64_t time_ns)
+{
+    bool failed = false;
+
+    for (struct cmt_level *level = history->moved; level; level = level->next_moved) {
+        cmt_series_append(&level->past, history->interval, level->open);
+        level->open.floor = level->open.peak = level->open.end;
+        level->moved = false;
+        failed |= level->past.buffer.failed;
+    }
+    history->moved = NULL;
+
+    /* The new interval stays apart from the closed ones: it is past the old timeline's end. */
+    while (time_ns / history->interval_ns >= CMT_MAX_INTERVALS) {
+        history->interval_ns *= 2;
+        for (struct cmt_level *level = history->all; level; level = level->next) {
+            cmt_series_coarsen(&level->past);
+            failed |= level->past.buffer.failed;
+        }
+    }
+    history->interval = (uint32_t)(time_ns / history->interval_ns);
+    history->closes_ns = (history->interval + 1) * history->interval_ns;
+    return failed ? -ENOMEM : 0;
+}
+
+struct cmt_series cmt_history_copy(const struct cmt_history *history, const struct cmt_level *level,
+                                   uint64_t extra, struct cmt_arena *arena)
+{
+    struct cmt_point open = level->open;
+
+    move_point(&open, open.end + extra);
+    return cmt_series_copy(&level->past, history->interval, open, arena);
+}

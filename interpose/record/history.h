@@ -1,0 +1,35 @@
+/* Levels through time, on one timeline. The caller holds the recorder's lock. */
+#ifndef CMT_RECORD_HISTORY_H
+#define CMT_RECORD_HISTORY_H
+
+#include "lib/snapshot/series.h"
+
+/* A zeroed level is at 0. It must not move once it has been set. */
+struct cmt_level {
+    struct cmt_point open; /* the present interval; `end` is the level now */
+    bool moved;            /* in the present interval */
+    bool listed;
+    struct cmt_level *next_moved;
+    struct cmt_level *next;
+    struct cmt_series_writer past;
+};
+
+struct cmt_history {
+    uint64_t interval_ns;
+    uint64_t closes_ns; /* when the present interval does */
+    uint32_t interval;
+    struct cmt_level *moved;
+    struct cmt_level *all;
+};
+
+void cmt_history_start(struct cmt_history *history);
+void cmt_history_set(struct cmt_history *history, struct cmt_level *level, uint64_t value);
+
+/* Closes intervals until `time_ns` is in the present one. Returns 0 or -ENOMEM. */
+int cmt_history_advance(struct cmt_history *history, uint64_t time_ns);
+
+/* The level's whole series, ending `extra` higher than it is now. */
+struct cmt_series cmt_history_copy(const struct cmt_history *history, const struct cmt_level *level,
+                                   uint64_t extra, struct cmt_arena *arena);
+
+#endif

@@ -1,0 +1,130 @@
+#include "interpose/record/table.h"
+
+#include "lib/base/macros.h"
+
+enum {
+    CHUNK_BYTES = 32 * 1024
+};
+
+struct cmt_table_chunk {
+    struct cmt_table_chunk *next;
+    size_t used_bytes;
+    char bytes[CHUNK_BYTES];
+};
+
+/* Addresses are multiples of large powers of two, so their high bits must reach the low ones. */
+static uint64_t mix(uint64_t key)
+{
+    key = (key ^ key >> 32) * 0x9e3779b97f4a7c15;
+    return (key ^ key >> 29) * 0xbf58476d1ce4e5b9;
+}
+
+static unsigned hash_of(uint64_t mixed)
+{
+    return (unsigned)(mixed >> 26);
+}
+
+static size_t shard_of(uint64_t mixed)
+{
+    return mixed / (UINT64_MAX / CMT_TABLE_SHARDS + 1);
+}
+
+void *cmt_table_find(const struct cmt_table *table, uint64_t key)
+{
+    uint64_t mixed = mix(key);
+    struct cmt_entry *entry;
+
+    HASH_FIND_BYHASHVALUE(hh, table->shards[shard_of(mixed)], &key, sizeof(key), hash_of(mixed),
+                          entry);
+    return entry;
+}
+
+/*
+ * uthash frees a table with its last entry, which would cost a malloc for each allocation of a
+ * program that holds few. So each shard starts with an entry that stays, whose empty key no
+ * search matches.
+ */
+static struct cmt_entry *new_shard(void)
+{
+    struct cmt_entry *anchor = calloc(1, sizeof(*anchor));
+    struct cmt_entry *shard = NULL;
+
+    if (anchor)
+        HASH_ADD_BYHASHVALUE(hh, shard, key, 0, 0, anchor);
+    if (!shard)
+        free(anchor);
+    return shard;
+}
+
+static struct cmt_entry *take_node(struct cmt_table *table, size_t record_size)
+{
+    struct cmt_entry *entry = table->spare;
+    struct cmt_table_chunk *chunk = table->chunks;
+
+    if (entry) {
+        table->spare = entry->hh.next;
+        return entry;
+    }
+    if (!chunk || CHUNK_BYTES - chunk->used_bytes < record_size) {
+        chunk = malloc(sizeof(*chunk));
+        if (!chunk)
+            return NULL;
+        chunk->next = table->chunks;
+        chunk->used_bytes = 0;
+        table->chunks = chunk;
+    }
+    chunk->used_bytes += record_size;
+    return (struct cmt_entry *)(chunk->bytes + chunk->used_bytes - record_size);
+}
+
+static void return_node(struct cmt_table *table, struct cmt_entry *entry)
+{
+    entry->hh.tbl = NULL;
+    entry->hh.next = table->spare;
+    table->spare = entry;
+}
+
+void *cmt_table_add(struct cmt_table *table, uint64_t key, size_t record_size)
+{
+    uint64_t mixed = mix(key);
+    struct cmt_entry **shard = &table->shards[shard_of(mixed)];
+
+    if (CMT_UNLIKELY(!*shard))
+        *shard = new_shard();
+
+    struct cmt_entry *entry = *shard ? take_node(table, record_size) : NULL;
+
+    if (!entry)
+        return NULL;
+    memset(entry + 1, 0, record_size - sizeof(*entry));
+    entry->key = key;
+    HASH_ADD_BYHASHVALUE(hh, *shard, key, sizeof(key), hash_of(mixed), entry);
+    if (!entry->hh.tbl) {
+        return_node(table, entry);
+        return NULL;
+    }
+    table->count++;
+    return entry;
+}
+
+void cmt_table_remove(struct cmt_table *table, void *record)
+{
+    struct cmt_entry *entry = record;
+
+    HASH_DELETE(hh, table->shards[shard_of(mix(entry->key))], entry);
+    return_node(table, entry);
+    table->count--;
+}
+
+void *cmt_table_next(struct cmt_table_walk *walk, size_t record_size)
+{
+    for (; walk->chunk; walk->chunk = walk->chunk->next, walk->offset = 0)
+        while (walk->offset < walk->chunk->used_bytes) {
+            struct cmt_entry *entry = (struct cmt_entry *)(walk->chunk->bytes + walk->offset);
+
+            walk->offset += record_size;
+            if (entry->hh.tbl)
+                return entry;
+        }
+    return NULL;
+}
