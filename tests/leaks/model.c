@@ -94,7 +94,6 @@ static void add_sites(struct cmt_snapshot *snapshot)
     snapshot->frames = CMT_ARENA_NEW(arena, struct cmt_frame, snapshot->frame_count);
     snapshot->stacks = CMT_ARENA_NEW(arena, struct cmt_stack, snapshot->stack_count);
     snapshot->accounts = CMT_ARENA_NEW(arena, struct cmt_account, snapshot->account_count);
-    snapshot->stacks[0].frame = CMT_NONE;
     for (uint32_t site = 0; site < WORLD_SITE_COUNT; site++) {
         const struct level *level = &model.levels[site];
 

@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 #include "tools/commands/commands.h"
 #include "tools/io/diagnostic.h"
@@ -108,6 +108,13 @@ static int follow(const struct cmt_load_request *request, struct cmt_screen *scr
     return 0;
 }
 
+static bool is_directory(const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 static int watch(const struct cmt_arguments *arguments, char *directory)
 {
     uint64_t interval_ns = cmt_arguments_duration(arguments, "interval", DEFAULT_INTERVAL_NS);
@@ -120,7 +127,7 @@ static int watch(const struct cmt_arguments *arguments, char *directory)
         return cmt_misuse(arguments->command, "--interval must be at least %s",
                           cmt_duration(LEAST_INTERVAL_NS).text);
     /* With nobody looking, a mistyped name must not be waited on for ever. */
-    if (cmt_arguments_flag(arguments, "once") || (!in_place && access(directory, R_OK) != 0))
+    if (cmt_arguments_flag(arguments, "once") || (!in_place && !is_directory(directory)))
         return draw_once(&request);
 
     int result = cmt_screen_open(&screen, in_place);
