@@ -10,6 +10,7 @@
 #include "lib/analysis/diff.h"
 #include "lib/base/macros.h"
 #include "lib/base/text.h"
+#include "lib/base/units.h"
 #include "lib/snapshot/format.h"
 #include "tests/fuzz/dumps.h"
 #include "tools/export/export.h"

@@ -131,7 +131,8 @@ static void print_strays(const struct cmt_sheet *sheet)
 
     if (shown)
         cmt_terminal_heading(sheet->out, "Memory on a GPU where the process has never computed");
-    for (const struct cmt_stray *stray = job->strays; stray != job->strays + shown; stray++) {
+    for (size_t i = 0; i < shown; i++) {
+        const struct cmt_stray *stray = &job->strays[i];
         const struct cmt_job_process *process = &job->processes[stray->process];
         const struct cmt_sites *sites = &process->analysis.sites;
         const struct cmt_origin *origin = &sites->origins[stray->stack];

@@ -74,13 +74,16 @@ static json_t *fragmentation_json(struct subject *subject, const struct cmt_frag
 {
     json_t *pins = json_array();
 
-    for (const struct cmt_pin *pin = holes->pins; pin != holes->pins + holes->pin_count; pin++)
+    for (size_t i = 0; i < holes->pin_count; i++) {
+        const struct cmt_pin *pin = &holes->pins[i];
+
         pins = cmt_json_append(pins, json_pack("{so so so so so}",
             "site", cmt_json_frame(&subject->frames, pin->site),
             "via", cmt_json_frame(&subject->frames, pin->via),
             "bytes", cmt_json_size(pin->bytes),
             "count", cmt_json_size(pin->count),
             "held_bytes", cmt_json_size(pin->held_bytes)));
+    }
     return json_pack("{so so so so}",
         "largest_hole_bytes", cmt_json_size(holes->largest_hole_bytes),
         "region_bytes", cmt_json_size(holes->region_bytes),
