@@ -27,7 +27,9 @@
     "c10::impl:: c10::Dispatcher c10::KernelFunction c10::BoxedKernel c10::callUnboxed "  \
     "::redispatch ::wrapper_ VariableType:: ADInplaceOrView:: torch::autograd::THP "      \
     "torch::autograd::dispatch_ at::detail:: at::meta:: at::TensorIterator ::set_output " \
-    "at::cuda::detail:: at::compositeexplicit torch::autograd::Node:: ::thread_init ::thread_main"
+    "at::cuda::detail:: at::compositeexplicit torch::autograd::Node:: ::thread_init "     \
+    "::thread_main "                                                                      \
+    "CachingAllocator:: TypeError_to_NotImplemented_ Engine::evaluate_function"
 #define MAKING_OPERATORS                                                                   \
     "empty zeros ones full rand normal arange linspace eye to_ _to_copy copy_ clone new_ " \
     "scalar_tensor lift resize_"

@@ -14,7 +14,9 @@ def examine(gpu, *options, **env):
     run = gpu.run(READER, "doctor", *options, env=env)
     text = re.sub(r"\n {19}", " ", run.stdout)
     found = {"conclusion": text.split("\n\n")[1].splitlines()[0], "run": run}
-    for health, subject, words in re.findall(r"^(\w+) +(\w+) +(.*)", text.split("\n\n")[0], re.MULTILINE):
+    for health, subject, words in re.findall(
+        r"^(\w+) +(\w+) +(.*)", text.split("\n\n")[0], re.MULTILINE
+    ):
         found[subject] = f"{found.get(subject, '')}{health}: {words}\n"
     return found
 
@@ -28,9 +30,20 @@ def fake_python(folder, body):
 
 def test_a_sound_machine_is_passed_and_left_as_it_was(gpu, tmp_path):
     found = examine(gpu.configure(devices=["8GiB"] * 2))
-    subjects = ["tracer", "driver", "NVML", "unwinder", "dumps", "settings", "Python", "PyTorch"]
+    subjects = [
+        "tracer",
+        "driver",
+        "NVML",
+        "unwinder",
+        "dumps",
+        "settings",
+        "Python",
+        "PyTorch",
+    ]
 
-    assert [subject for subject in subjects if not found[subject].startswith("ok")] == []
+    assert [
+        subject for subject in subjects if not found[subject].startswith("ok")
+    ] == []
     assert "2 GPUs" in found["driver"]
     assert "CPython {}.{}.{}".format(*sys.version_info) in found["Python"]
     assert found["conclusion"] == "Tracing should work here."
@@ -58,14 +71,19 @@ def test_a_stalled_nvml_does_not_hang_the_doctor(gpu):
 def test_no_visible_gpu_is_broken(gpu):
     found = examine(gpu, CUDA_VISIBLE_DEVICES="7")
 
-    assert re.match('BROKEN: cuInit returns error 100 .*CUDA_VISIBLE_DEVICES="7"', found["driver"])
+    assert re.match(
+        'BROKEN: cuInit returns error 100 .*CUDA_VISIBLE_DEVICES="7"', found["driver"]
+    )
     assert "will not work" in found["conclusion"]
 
 
 def test_a_driver_that_does_not_load_is_broken(gpu, tmp_path):
     (tmp_path / "libcuda.so.1").touch()
 
-    assert re.match("BROKEN: .*libcuda.so.1.*--gpus", examine(gpu, LD_LIBRARY_PATH=tmp_path)["driver"])
+    assert re.match(
+        "BROKEN: .*libcuda.so.1.*--gpus",
+        examine(gpu, LD_LIBRARY_PATH=tmp_path)["driver"],
+    )
 
 
 def test_bad_and_costly_settings_are_named(gpu):
@@ -88,25 +106,39 @@ def test_bad_and_costly_settings_are_named(gpu):
 def test_a_python_that_sheds_the_tracer_is_broken(gpu, tmp_path):
     path = fake_python(tmp_path, f'unset LD_PRELOAD; exec {sys.executable} "$@"')
 
-    assert re.match("BROKEN: .* does not load the tracer", examine(gpu, PATH=path)["Python"])
+    assert re.match(
+        "BROKEN: .* does not load the tracer", examine(gpu, PATH=path)["Python"]
+    )
 
 
 def test_the_pythons_that_it_passes_are_those_that_the_tracer_knows(gpu, tmp_path):
     table = (ROOT / "interpose/stack/python_layouts.c").read_text()
     known = [int(minor) for minor in re.findall(r"\.minor = (\d+)", table)]
-    path = fake_python(tmp_path, "printf 'cumemtrace=%s\\n' python CPython 3.$MINOR.0 1")
+    path = fake_python(
+        tmp_path, "printf 'cumemtrace=%s\\n' python CPython 3.$MINOR.0 1"
+    )
     for minor in (min(known) - 1, min(known), max(known), max(known) + 1):
-        assert examine(gpu, PATH=path, MINOR=minor)["Python"].startswith("ok") == (minor in known)
+        assert examine(gpu, PATH=path, MINOR=minor)["Python"].startswith("ok") == (
+            minor in known
+        )
 
 
 @pytest.mark.parametrize(
     ("cuda", "library", "words"),
-    [(None, None, "not built for CUDA"), ("11.3", "old", "lacks the calls"), ("12.4", "c10", "ok: ")],
+    [
+        (None, None, "not built for CUDA"),
+        ("11.3", "old", "lacks the calls"),
+        ("12.4", "c10", "ok: "),
+    ],
 )
 def test_pytorch_is_judged_by_its_build(gpu, tmp_path, cuda, library, words):
     (tmp_path / "torch/lib").mkdir(parents=True)
-    (tmp_path / "torch/__init__.py").write_text("raise SystemExit('it must not be imported')")
-    (tmp_path / "torch/version.py").write_text(f"__version__ = '2.1'\ncuda = {cuda!r}\n")
+    (tmp_path / "torch/__init__.py").write_text(
+        "raise SystemExit('it must not be imported')"
+    )
+    (tmp_path / "torch/version.py").write_text(
+        f"__version__ = '2.1'\ncuda = {cuda!r}\n"
+    )
     if library:
         name = "libc10.so" if library == "c10" else "libcuda.so.1"
         (tmp_path / "torch/lib/libc10.so").symlink_to(SIM / "lib" / name)

@@ -11,7 +11,8 @@
 enum {
     MOST_LINES = 24, /* a longer stack loses its middle */
     OUTER_LINES = 5,
-    MOST_PLACE_COLUMNS = 48,
+    GAP = 2,
+    REPEAT_COLUMNS = 16, /* leaves room for a name beside " (x2047)" */
 };
 
 static const char *module_name(const struct cmt_snapshot *snapshot, const struct cmt_frame *frame)
@@ -127,17 +128,26 @@ static void shorten(struct folding *folding)
     folding->count = kept;
 }
 
+/* Places get the room that functions leave, and at least half. */
 static size_t place_columns(struct cmt_terminal *out, const struct folding *folding, size_t indent)
 {
-    size_t columns = 0;
+    const struct cmt_snapshot *snapshot = folding->sites->snapshot;
+    struct cmt_arena *arena = &out->arena;
+    size_t room = out->width - indent - 2 * GAP;
+    size_t places = 0;
+    size_t functions = 0;
 
     for (size_t i = 0; i < folding->count; i++) {
-        const char *place =
-            cmt_render_location(folding->sites->snapshot, folding->lines[i].frame, &out->arena);
+        uint32_t frame = folding->lines[i].frame;
+        size_t place =
+            cmt_width(cmt_text_printable(arena, cmt_render_location(snapshot, frame, arena)));
+        size_t function =
+            cmt_width(cmt_text_printable(arena, cmt_render_function(snapshot, frame, arena)));
 
-        columns = CMT_MAX(columns, cmt_width(cmt_text_printable(&out->arena, place)));
+        places = CMT_MAX(places, place);
+        functions = CMT_MAX(functions, function);
     }
-    return CMT_MIN(columns, CMT_MIN((out->width - indent) / 2, MOST_PLACE_COLUMNS));
+    return CMT_MIN(places, room - CMT_MIN(CMT_MAX(functions, REPEAT_COLUMNS), room / 2));
 }
 
 static void print_line(struct cmt_terminal *out, const struct folding *folding,
@@ -153,14 +163,14 @@ static void print_line(struct cmt_terminal *out, const struct folding *folding,
     const char *function = cmt_render_function(snapshot, line->frame, arena);
     const char *repeats =
         line->repeat_count ? cmt_arena_printf(arena, " (x%zu)", line->repeat_count + 1) : "";
-    size_t function_column = out->column + 2 + columns + 2;
+    size_t function_column = out->column + GAP + columns + GAP;
 
     cmt_terminal_print(out, style, "%s%s", is_site ? "> " : "  ",
                        cmt_width_fit(arena, place, columns, CMT_CUT_START));
     cmt_terminal_pad(out, function_column);
     cmt_terminal_line(
         out, style, "%s%s",
-        cmt_width_fit(arena, function, cmt_terminal_room(out) - strlen(repeats), CMT_CUT_MIDDLE),
+        cmt_width_fit(arena, function, cmt_terminal_room(out) - strlen(repeats), CMT_CUT_START),
         repeats);
 }
 

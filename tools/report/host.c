@@ -39,8 +39,7 @@ void cmt_section_host(const struct cmt_sheet *sheet)
 {
     const struct cmt_host *host = &sheet->snapshot->host;
     const struct cmt_analysis *analysis = sheet->analysis;
-    bool pins =
-        analysis->pinned_bytes || (sheet->failure && sheet->failure->memory == CMT_MEMORY_PINNED);
+    bool pins = sheet->failure && sheet->failure->memory == CMT_MEMORY_PINNED;
     const char *machine = "";
     const char *cgroup = "";
     const char *process = "";

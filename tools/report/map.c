@@ -17,6 +17,7 @@ enum {
     MOST_LINES = 16, /* few regions are each drawn over several lines, up to this in all */
     MOST_LINES_EACH = 8,
     HOLES_IN_LINE = 8,
+    MOST_FULL_REGIONS = 3,
 };
 
 #define HOLE '.'
@@ -230,10 +231,20 @@ static char pin_letter(const struct map *map, uint32_t device, const struct cmt_
         const struct cmt_owner *owner = &owners->items[i];
 
         if (owner->site == pin->site && owner->via == pin->via && owner->device == device &&
-            owner->memory == CMT_MEMORY_DEVICE && owner->library == &cmt_library_pytorch)
+            cmt_sheet_has_tensors(map->sheet, owner))
             return cmt_legend_letter(map->legend, i);
     }
     return 0;
+}
+
+/* A few full regions are enough to show what they look like. */
+static size_t count_shown(const struct cmt_fragmentation *holes, size_t top)
+{
+    size_t count = MOST_FULL_REGIONS;
+
+    for (size_t i = 0; i < holes->map_count; i++)
+        count += holes->maps[i].idle_bytes != 0;
+    return cmt_sheet_limit(holes->map_count, CMT_MIN(count, top));
 }
 
 /* Those that hold a thousandth of the GPU, or of the regions if its size is not known. */
@@ -289,7 +300,7 @@ void cmt_section_map(const struct cmt_sheet *sheet, uint32_t device, size_t top,
         .holes = holes,
         .legend = legend,
         .request = refused_here ? failure : NULL,
-        .shown_count = cmt_sheet_limit(holes->map_count, top),
+        .shown_count = count_shown(holes, top),
         .cells_in_line = CMT_MIN(sheet->out->width - PICTURE_START, MOST_CELLS_IN_LINE),
     };
     size_t weighty_count = top ? count_weighty_pins(sheet, device) : holes->pin_count;

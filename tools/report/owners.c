@@ -20,7 +20,8 @@ struct place {
     uint32_t memory;
     uint32_t device;
     size_t top;
-    uint32_t *owners; /* largest first */
+    uint64_t least_bytes; /* below which it is not worth a section */
+    uint32_t *owners;     /* largest first */
     size_t owner_count;
     struct cmt_amount amount;
     bool has_libraries; /* more than one */
@@ -36,6 +37,14 @@ char cmt_legend_letter(struct cmt_legend *legend, uint32_t owner)
 enum cmt_style cmt_legend_style(char letter)
 {
     return letter ? CMT_STYLE_SERIES + (letter - 'A') % CMT_STYLE_SERIES_COUNT : CMT_STYLE_PLAIN;
+}
+
+bool cmt_sheet_has_tensors(const struct cmt_sheet *sheet, const struct cmt_owner *owner)
+{
+    for (size_t i = 0; owner->memory == CMT_MEMORY_DEVICE && i < owner->account_count; i++)
+        if (sheet->snapshot->accounts[owner->accounts[i]].kind == CMT_BLOCK_TENSOR)
+            return true;
+    return false;
 }
 
 static void gather(const struct cmt_sheet *sheet, struct place *place)
@@ -161,7 +170,7 @@ static void print_sites(const struct cmt_sheet *sheet, const struct place *place
 
     for (size_t i = 0; i < shown; i++) {
         const struct cmt_owner *owner = &sheet->owners.items[place->owners[i]];
-        bool on_map = legend && owner->library == &cmt_library_pytorch;
+        bool on_map = legend && cmt_sheet_has_tensors(sheet, owner);
 
         add_owner(sheet, place, &table, owner,
                   on_map ? cmt_legend_letter(legend, place->owners[i]) : 0);
@@ -194,7 +203,7 @@ static void print_place(const struct cmt_sheet *sheet, struct place place, bool 
     gather(sheet, &place);
     if (sheet->arena->failed)
         return;
-    if (place.owner_count) {
+    if (place.owner_count && place.amount.bytes >= place.least_bytes) {
         print_heading(sheet, &place);
         print_libraries(sheet, &place);
         print_sites(sheet, &place, with_map ? &legend : NULL);
@@ -221,6 +230,8 @@ void cmt_section_owners(const struct cmt_sheet *sheet)
             struct place place = {memory, i < sheet->snapshot->device_count ? i : CMT_NONE,
                                   .top = failure ? view->top_elsewhere : view->top};
 
+            if (place.top != view->top)
+                place.least_bytes = CMT_MIB;
             if (place.memory != first.memory || place.device != first.device)
                 print_place(sheet, place, place.top == view->top);
         }

@@ -114,10 +114,11 @@ static void print_process(const struct cmt_sheet *sheet)
                            ? "Process"
                            : cmt_arena_printf(sheet->arena, "Rank %" PRIu32 ", pid", process->rank);
     const char *recoveries =
-        recovered_count ? cmt_arena_printf(sheet->arena, " It has recovered from %s failure%s.",
-                                           cmt_words_count(recovered_count).text,
-                                           cmt_words_plural(recovered_count))
-                        : "";
+        recovered_count
+            ? cmt_arena_printf(sheet->arena, " It recovered from %s %sfailure%s.",
+                               cmt_words_count(recovered_count).text,
+                               sheet->failure ? "other " : "", cmt_words_plural(recovered_count))
+            : "";
 
     cmt_terminal_heading(sheet->out, "%s %" PRIu32 "%s%s%s%s", rank, process->pid,
                          process->host[0] ? " on " : "", process->host,
