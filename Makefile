@@ -50,5 +50,5 @@ help: ## this list
 	@sed -n 's/^\([a-z0-9-]*\):.* ## \(.*\)/  \1|\2/p' $(MAKEFILE_LIST) | \
 		awk -F'|' '{ printf "%-18s %s\n", $$1, $$2 }'
 
-include $(wildcard tools/tools.mk tests/*.mk tests/*/*.mk packaging/*.mk)
+include $(wildcard tools/tools.mk tests/*.mk tests/*/*.mk examples/*.mk packaging/*.mk)
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -29,12 +29,12 @@ static dlsym_function *_Atomic next_dlsym; /* another preload's, or else the sam
 
 static UNINSTRUMENTED void find_dlsym(void)
 {
-    dlsym_function *found = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34");
+    void *found = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34");
 
     found = found ? found : dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
     found = found ? found : dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.17");
-    libc_dlsym = found;
-    next_dlsym = found(RTLD_NEXT, "dlsym");
+    libc_dlsym = (dlsym_function *)found;
+    next_dlsym = (dlsym_function *)libc_dlsym(RTLD_NEXT, "dlsym");
 }
 
 /* A definition behind ours in the global scope. A miss sets dlerror, as the caller's would have. */

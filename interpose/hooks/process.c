@@ -14,7 +14,7 @@
 #include "interpose/host/warn.h"
 #include "interpose/stack/stack.h"
 
-/* glibc's way to destroy a C++ thread_local. NOLINTNEXTLINE */
+/* glibc's way to destroy a C++ thread_local. */
 int __cxa_thread_atexit_impl(void (*destructor)(void *), void *object, void *module);
 
 static void (*real_exit)(int status);

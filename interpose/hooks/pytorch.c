@@ -65,8 +65,6 @@ static void refusal(enum cmt_function function, int64_t size, size_t allocated, 
         real(size, allocated, reserved, device);
 }
 
-/* NOLINTBEGIN(bugprone-reserved-identifier): these are the mangled names. */
-
 void _ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE(void *address, int64_t size,
                                                            size_t allocated, size_t reserved,
                                                            struct cmt_c10_device device)
@@ -101,4 +99,3 @@ void _ZN3c1027reportOutOfMemoryToProfilerElllNS_6DeviceE(int64_t size, size_t al
             device);
 }
 
-/* NOLINTEND(bugprone-reserved-identifier) */

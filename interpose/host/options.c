@@ -25,10 +25,11 @@ static char starting_directory[PATH_MAX];
 static int read_directory(const char *text)
 {
     const char *base = text[0] == '/' ? "" : cmt_options_starting_directory();
+    const char *home = getenv("HOME");
 
     /* No shell has expanded a tilde that came from a quoted value or a job file. */
-    if (cmt_text_starts_with(text, "~/") && getenv("HOME")) {
-        base = getenv("HOME");
+    if (home && cmt_text_starts_with(text, "~/")) {
+        base = home;
         text += 2;
     }
 

@@ -64,7 +64,8 @@ void cmt_nvml_load(void)
 
     if (library) {
         init = dlsym(library, "nvmlInit_v2");
-        init = init ? init : dlsym(library, "nvmlInit");
+        if (!init)
+            init = dlsym(library, "nvmlInit");
         nvml.handle_by_uuid = dlsym(library, "nvmlDeviceGetHandleByUUID");
         nvml.memory = dlsym(library, "nvmlDeviceGetMemoryInfo");
         nvml.memory_v2 = dlsym(library, "nvmlDeviceGetMemoryInfo_v2");

@@ -70,7 +70,7 @@ size_t cmt_text_escape(char *buffer, size_t size, const char *text)
             length = (size_t)snprintf(escape, sizeof(escape), "\\x%02x", (uint8_t)*text++);
             piece = escape;
         }
-        if (whole + length < size) {
+        if (size && whole + length < size) {
             memcpy(buffer + whole, piece, length);
             written = whole + length;
         }

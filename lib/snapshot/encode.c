@@ -97,7 +97,7 @@ static void put_section(struct encoder *encoder, const struct cmt_section *secti
 
     if (section->count_offset) {
         memcpy(&count, (const char *)snapshot + section->count_offset, sizeof(count));
-        memcpy(&record, record, sizeof(record));
+        memcpy(&record, (const char *)snapshot + section->offset, sizeof(void *));
     }
     cmt_buffer_put_varint(&encoder->sections, count);
     cmt_buffer_put_varint(&encoder->sections, section->field_count);
