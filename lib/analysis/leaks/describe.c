@@ -10,15 +10,16 @@ const char *cmt_growth_describe_rate(const struct cmt_growth *growth, struct cmt
 {
     static const struct {
         double seconds;
+        double least_span; /* of a rise that may be stretched to this unit */
         const char *name;
-    } units[] = {{1, "a second"}, {60, "a minute"}, {3600, "an hour"}, {86400, "a day"}};
+    } units[] = {{1, 0, "a second"}, {60, 10, "a minute"}, {3600, 240, "an hour"}, {86400, 172800, "a day"},};
     double span = (double)(growth->end_ns - growth->start_ns) / CMT_SECOND_NS;
     double horizon = CMT_MAX(span, growth->seconds_to_full);
     size_t unit = 0;
 
     /* Not in a unit so long that the memory would be full within it. */
     while (unit + 1 < CMT_COUNT(units) && horizon >= 2 * units[unit + 1].seconds &&
-           span * 100 >= units[unit + 1].seconds)
+           span >= units[unit + 1].least_span)
         unit++;
 
     double bytes = CMT_MIN(growth->bytes_per_second * units[unit].seconds, (double)INT64_MAX);
