@@ -62,10 +62,9 @@ def test_a_busy_process_writes_at_each_interval_and_an_idle_one_less_often(gpu):
     tell(run, "churn")
     busy = gaps_between_checkpoints(run, 10)
     tell(run, "rest")
-    idle = gaps_between_checkpoints(run, 4)
 
     assert 0.08 <= sorted(busy)[2] <= 0.15
-    assert idle[-1] >= 0.3
+    wait_until(lambda: gaps_between_checkpoints(run, 1)[0] >= 0.7, "a longer gap")
     assert len(run.dumps) == 1
 
 

@@ -144,16 +144,22 @@ bool cmt_activity_churns(const struct cmt_activity *activity, uint32_t from, uin
     return spans(activity->any_freeing, from, to);
 }
 
+/* The last interval may hold nothing but the failure, so the half reaches back past it. */
+static cmt_intervals later_half(uint32_t from, uint32_t to)
+{
+    return cmt_intervals_between((from + to - 1) / 2, to);
+}
+
 bool cmt_activity_serves(const struct cmt_activity *activity, enum cmt_purpose purpose,
                          uint32_t from, uint32_t to)
 {
-    return activity->by_purpose[purpose] & cmt_intervals_between((from + to) / 2, to);
+    return activity->by_purpose[purpose] & later_half(from, to);
 }
 
 bool cmt_activity_steps(const struct cmt_activity *activity, uint32_t from, uint32_t to)
 {
     bool fed = cmt_activity_serves(activity, CMT_PURPOSE_INPUTS, from, to);
-    bool scored = activity->scoring & cmt_intervals_between((from + to) / 2, to);
+    bool scored = activity->scoring & later_half(from, to);
 
     return (fed || scored) && cmt_activity_serves(activity, CMT_PURPOSE_ACTIVATIONS, from, to);
 }

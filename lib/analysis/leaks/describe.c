@@ -12,7 +12,12 @@ const char *cmt_growth_describe_rate(const struct cmt_growth *growth, struct cmt
         double seconds;
         double least_span; /* of a rise that may be stretched to this unit */
         const char *name;
-    } units[] = {{1, 0, "a second"}, {60, 10, "a minute"}, {3600, 240, "an hour"}, {86400, 172800, "a day"},};
+    } units[] = {
+        {1, 0, "a second"},
+        {60, 10, "a minute"},
+        {3600, 240, "an hour"},
+        {86400, 172800, "a day"},
+    };
     double span = (double)(growth->end_ns - growth->start_ns) / CMT_SECOND_NS;
     double horizon = CMT_MAX(span, growth->seconds_to_full);
     size_t unit = 0;

@@ -10,6 +10,9 @@
 #define SEQUENCE_NS (5 * CMT_MINUTE_NS)       /* to be more than one sequence's key-value cache */
 #define LATE_NS (10 * CMT_MINUTE_NS)          /* to count, however late in the run it began */
 
+#define TICK_NS (4 * CMT_MILLISECOND_NS)   /* of the clock that dates blocks, usually */
+#define STALL_NS (50 * CMT_MILLISECOND_NS) /* a failing allocator first empties its cache */
+
 enum {
     LATE_INTERVALS = 16,
     MANY_BLOCKS = 32,
@@ -217,47 +220,63 @@ static uint64_t start_of_births(const struct cmt_suspect *suspect, uint64_t end_
     return low;
 }
 
-/* A leak can fill the GPU within an interval or two, and then only the blocks' ages show it. */
-static bool piled_up_at_the_end(const struct cmt_suspect *suspect, struct cmt_growth *growth)
+/* In bytes a second, if the live blocks were born steadily between these times; else 0. */
+static double steady_birth_rate(const struct cmt_suspect *suspect, uint64_t start_ns,
+                                uint64_t end_ns)
 {
-    const struct cmt_snapshot *snapshot = snapshot_of(suspect);
-    uint64_t end_ns = snapshot->moment.time_ns, youngest_ns = 0;
+    uint64_t span_ms = (end_ns - start_ns) / CMT_MILLISECOND_NS;
+    uint64_t cell_ns = (span_ms / LAST_SECONDS_CELLS + 2) * CMT_MILLISECOND_NS;
+    uint32_t count = (uint32_t)((end_ns - start_ns) / cell_ns) + 1;
     uint64_t levels[LAST_SECONDS_CELLS] = {0};
     struct cmt_trend trend;
 
-    if (suspect->birth_count < LAST_SECONDS_BLOCKS)
-        return false;
-    for (size_t i = 0; i < suspect->birth_count; i++)
-        youngest_ns = CMT_MAX(youngest_ns, suspect->births[i].time_ns);
-    youngest_ns = CMT_MIN(youngest_ns, end_ns);
-
-    uint64_t start_ns = start_of_births(suspect, youngest_ns), span_ns = youngest_ns - start_ns;
-    uint64_t cell_ns = (span_ns / CMT_MILLISECOND_NS / LAST_SECONDS_CELLS + 2) * CMT_MILLISECOND_NS;
-    uint32_t count = (uint32_t)(span_ns / cell_ns) + 1, first = interval_at(snapshot, start_ns);
-
-    if (first + CMT_MAX_INTERVALS / 4 < snapshot->timeline.interval_count ||
-        CMT_MIN(end_ns, snapshot->failure.time_ns) > youngest_ns + span_ns / 2)
-        return false;
-    /* A queue's blocks are all young too, but it held as much before them. */
-    for (uint32_t i = 0; i < first; i++)
-        if (suspect->points[i].peak > suspect->owner->amount.bytes / 2)
-            return false;
     for (size_t i = 0; i < suspect->birth_count; i++) {
-        uint64_t time_ns = CMT_MIN(CMT_MAX(suspect->births[i].time_ns, start_ns), youngest_ns);
+        uint64_t time_ns = CMT_MAX(suspect->births[i].time_ns, start_ns);
 
         levels[(time_ns - start_ns) / cell_ns] += suspect->births[i].size_bytes;
     }
     for (uint32_t i = 1; i < count; i++)
         levels[i] += levels[i - 1];
     if (!cmt_trend_find(levels, count, count / 2, &trend))
+        return 0;
+    return trend.per_interval * CMT_SECOND_NS / (double)cell_ns;
+}
+
+/* A leak can fill the GPU within an interval or two, and then only the blocks' ages show it. */
+static bool piled_up_at_the_end(const struct cmt_suspect *suspect, struct cmt_growth *growth)
+{
+    const struct cmt_snapshot *snapshot = snapshot_of(suspect);
+    uint64_t bytes = suspect->owner->amount.bytes, end_ns = 0;
+
+    if (suspect->birth_count < LAST_SECONDS_BLOCKS)
         return false;
+    for (size_t i = 0; i < suspect->birth_count; i++)
+        end_ns = CMT_MAX(end_ns, suspect->births[i].time_ns);
+
+    uint64_t start_ns = start_of_births(suspect, end_ns), span_ns = end_ns - start_ns;
+    uint32_t first = interval_at(snapshot, start_ns);
+
+    if (first + CMT_MAX_INTERVALS / 4 < snapshot->timeline.interval_count ||
+        snapshot->failure.time_ns > end_ns + span_ns / 2 + STALL_NS)
+        return false;
+    /* A queue's blocks are all young too, but it held as much before them. */
+    for (uint32_t i = 0; i < first; i++)
+        if (suspect->points[i].peak > bytes / 2)
+            return false;
     *growth = (struct cmt_growth){
         .start_ns = start_ns,
         .end_ns = end_ns,
-        .gained_bytes = levels[count - 1] - levels[0],
-        .bytes_per_second = trend.per_interval * CMT_SECOND_NS / (double)cell_ns,
+        .gained_bytes = bytes - (first ? suspect->points[first - 1].end : 0),
+        .bytes_per_second = steady_birth_rate(suspect, start_ns, end_ns),
     };
-    return true;
+    /* A few ticks of the clock cannot look steady, but batch after batch is evidence enough. */
+    if (growth->bytes_per_second <= 0 && span_ns < CMT_LEAK_SURE_NS &&
+        cmt_activity_steps(suspect->activity, first, interval_at(snapshot, end_ns) + 1)) {
+        growth->end_ns = CMT_MIN(end_ns + TICK_NS, snapshot->moment.time_ns);
+        growth->bytes_per_second =
+            (double)growth->gained_bytes * CMT_SECOND_NS / (double)(span_ns + TICK_NS);
+    }
+    return growth->bytes_per_second > 0;
 }
 
 static const struct cmt_account *fastest_account(const struct cmt_suspect *suspect, uint32_t from,
@@ -326,6 +345,19 @@ static bool may_be_one_pass(const struct cmt_suspect *suspect, const struct cmt_
            cmt_activity_in_layers(suspect->activity->sites, account->stack);
 }
 
+/* For how many intervals, from `from` at the earliest, the program did nothing before its end. */
+static uint32_t idle_length(const struct cmt_suspect *suspect, const struct history *history,
+                            uint32_t from)
+{
+    const struct cmt_snapshot *snapshot = snapshot_of(suspect);
+    uint64_t failure_ns = snapshot->failure.time_ns;
+    uint32_t end = ended_in_failure(suspect)
+                       ? interval_at(snapshot, failure_ns - CMT_MIN(failure_ns, STALL_NS))
+                       : history->cliff;
+
+    return end - CMT_MIN(end, CMT_MAX(from, suspect->activity->busy_end));
+}
+
 static enum cmt_judgement weigh(const struct cmt_suspect *suspect, const struct history *history,
                                 const struct cmt_account *account, const struct cmt_growth *growth)
 {
@@ -333,7 +365,7 @@ static enum cmt_judgement weigh(const struct cmt_suspect *suspect, const struct 
     enum cmt_purpose purpose = activity->sites->origins[account->stack].purpose;
     uint32_t from = interval_at(snapshot_of(suspect), growth->start_ns);
     uint32_t to = interval_at(snapshot_of(suspect), growth->end_ns) + 1;
-    uint32_t idle = history->cliff - CMT_MIN(history->cliff, CMT_MAX(to, activity->busy_end));
+    uint32_t idle = idle_length(suspect, history, to);
     uint64_t span_ns = growth->end_ns - growth->start_ns;
     bool failed = ended_in_failure(suspect);
     bool churns = cmt_activity_churns(activity, from, to);

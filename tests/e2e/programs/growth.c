@@ -120,9 +120,9 @@ static const struct {
     const char *name;
     void (*take_turn)(int step);
 } habits[] = {
-    SCENARIO(pile),    SCENARIO(pinned),      SCENARIO(managed),    SCENARIO(stream_ordered),
-    SCENARIO(regrown), SCENARIO(under_churn), SCENARIO(warm_up),    SCENARIO(queue),
-    SCENARIO(sawtooth), SCENARIO(one_step),   SCENARIO(idle_cache), SCENARIO(modules),
+    SCENARIO(pile),     SCENARIO(pinned),      SCENARIO(managed),    SCENARIO(stream_ordered),
+    SCENARIO(regrown),  SCENARIO(under_churn), SCENARIO(warm_up),    SCENARIO(queue),
+    SCENARIO(sawtooth), SCENARIO(one_step),    SCENARIO(idle_cache), SCENARIO(modules),
 };
 
 int main(int count, char **arguments)
