@@ -22,7 +22,7 @@ NEWEST_GLIBC = (2, 28)
 GLIBC_LIBRARY = re.compile(r"lib(c|m|dl|rt|pthread)\.so|ld-linux")
 # The tracer loads this one itself, so no binary lists it.
 LOADED_LATER = "libunwind.so.8"
-# conda-forge has no uthash, which is one header.
+# conda-forge has no uthash, which is only headers.
 UTHASH = Path("/usr/include/uthash.h")
 # The LGPL and GCC's exception are both additions to it.
 GPL = Path("/usr/share/common-licenses/GPL-3")
@@ -40,15 +40,18 @@ def build_tree(toolchain: Path, build: Path) -> Path:
     tree = build / "tree"
     shutil.rmtree(tree, ignore_errors=True)
     (build / "include").mkdir(parents=True, exist_ok=True)
-    shutil.copy2(UTHASH, build / "include")
+    for header in (UTHASH, UTHASH.with_name("utlist.h")):
+        shutil.copy2(header, build / "include")
     os.environ["PATH"] = f"{toolchain}/bin:{os.environ['PATH']}"
     os.environ["PKG_CONFIG_LIBDIR"] = f"{toolchain}/lib/pkgconfig"
     os.environ.pop("PKG_CONFIG_PATH", None)
+    # glibc's headers must come first: the toolchain has an iconv.h of its own.
+    os.environ["PKG_CONFIG_SYSTEM_INCLUDE_PATH"] = f"{toolchain}/include"
     settings = (
         f"CC={tool}gcc",
         f"AR={tool}ar",
         "CFLAGS=-O2 -fstack-protector-strong",
-        f"CPPFLAGS=-isystem {toolchain}/include -isystem {build}/include",
+        f"CPPFLAGS=-idirafter {toolchain}/include -isystem {build}/include",
         f"LDFLAGS=-L{toolchain}/lib -Wl,--build-id,-z,relro,--strip-debug",
     )
     if not backend.install(build, tree, *settings):

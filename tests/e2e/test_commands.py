@@ -141,14 +141,13 @@ def test_run_sets_a_variable_for_each_option(gpu, tmp_path):
     }
 
 
-def test_run_keeps_other_preloads_and_adds_one_tracer(gpu, tmp_path):
+def test_run_keeps_other_preloads_and_puts_one_tracer_before_them(gpu, tmp_path):
     gpu.configure(runtime=13)
-    others = gpu.environment(traced=False)["LD_PRELOAD"].split(":")
+    traced = gpu.environment(traced=True)["LD_PRELOAD"]
     plain = environment_under(gpu, env={"CUMEMTRACE_DIR": None}, cwd=tmp_path)
     nested = environment_under(gpu, "--", READER, "run")
 
-    assert plain["LD_PRELOAD"] == nested["LD_PRELOAD"]
-    assert sorted(plain["LD_PRELOAD"].split(":")) == sorted([*others, str(TRACER)])
+    assert plain["LD_PRELOAD"] == nested["LD_PRELOAD"] == traced
     assert plain["CUMEMTRACE_DIR"] == f"{tmp_path}/cumemtrace-dumps"
     assert plain["CUMEMTRACE_RUN"] != nested["CUMEMTRACE_RUN"]
 

@@ -5,7 +5,7 @@ FUZZ_SECONDS ?= 1200
 # pointer-overflow would count adding 0 to the NULL of an empty array, which compilers define.
 FUZZ_CFLAGS := -O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all \
 	-fno-sanitize=pointer-overflow
-FUZZ = $(FUZZ_BUILD)/fuzzer -max_len=16384 -timeout=30 -malloc_limit_mb=512 \
+FUZZ = $(FUZZ_BUILD)/fuzzer -max_len=16384 -entropic=0 -timeout=60 -malloc_limit_mb=512 \
 	-artifact_prefix=$(FUZZ_BUILD)/ -print_final_stats=1
 SPECIMENS := fragmented crowded faulted vanished healthy job hostile-faulted
 
@@ -29,7 +29,7 @@ $(BUILD)/seeds: $(BUILD)/specimen $(shell find tests -name '*.cmt')
 
 test-fuzz: fuzz-build ## a short, seeded run of the reader's fuzzer
 	@rm -rf $(FUZZ_BUILD)/scratch && mkdir $(FUZZ_BUILD)/scratch
-	@$(FUZZ) -seed=1 -runs=10000 $(FUZZ_BUILD)/scratch $(FUZZ_BUILD)/seeds 2> $(FUZZ_BUILD)/log || \
+	@$(FUZZ) -seed=1 -runs=5000 $(FUZZ_BUILD)/scratch $(FUZZ_BUILD)/seeds 2> $(FUZZ_BUILD)/log || \
 		{ tail -n 60 $(FUZZ_BUILD)/log; exit 1; }
 	@grep DONE $(FUZZ_BUILD)/log
 

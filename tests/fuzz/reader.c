@@ -65,7 +65,6 @@ static void check_json(const struct capture *capture)
 
     REQUIRE(document);
     json_decref(document);
-    check_text(capture);
 }
 
 static void end_capture(struct capture *capture, void (*check)(const struct capture *))
@@ -80,6 +79,8 @@ static void print_json(json_t *document)
     struct capture capture;
 
     REQUIRE(cmt_json_print(document, start_capture(&capture)) == 0);
+    REQUIRE(fflush(capture.stream) == 0);
+    check_text(&capture);
     end_capture(&capture, check_json);
 }
 

@@ -134,6 +134,18 @@ def test_the_tarball_needs_only_an_old_glibc(unpacked):
         assert str(CACHE) not in output_of("readelf", "-d", binary)
 
 
+def test_the_tarball_works_on_glibc_2_28_itself(gpu, unpacked):
+    """With the loader and the libraries of the toolchain's sysroot, and every symbol bound."""
+    loader = next(CACHE.glob("toolchain-*/*/sysroot/lib64/ld-2.28.so"))
+    dump = gpu.trace(ROOT / "examples/demo.py", status=1).dump("failure")
+    command = [loader, "--library-path", loader.parent, unpacked / "bin/cumemtrace", "report", dump]
+    env = {"LD_BIND_NOW": "1", "LD_PRELOAD": str(unpacked / "lib/libcumemtrace.so")}
+    done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.startswith("Out of memory")
+
+
 def test_every_bundled_library_has_its_licence(unpacked):
     folder = unpacked / "share/doc/cumemtrace/third-party"
     notice = (folder / "NOTICE").read_text()

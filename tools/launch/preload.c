@@ -85,20 +85,36 @@ static const char *preloadable_name(const char *tracer, struct cmt_arena *arena)
     return name;
 }
 
-/* Each entry but a tracer's, with a colon after it: two tracers would count everything twice. */
-static const char *other_preloads(struct cmt_arena *arena)
+static bool is_sanitizer(const char *name)
 {
-    const char *kept = "";
+    static const char *const runtimes[] = {"libasan.", "libtsan.", "libhwasan.", "libclang_rt."};
+
+    for (size_t i = 0; i < CMT_COUNT(runtimes); i++)
+        if (cmt_text_starts_with(name, runtimes[i]))
+            return true;
+    return false;
+}
+
+/*
+ * The tracer must come before a preloaded CUDA library, and a sanitizer insists on being first.
+ * Another tracer is dropped, since two would count everything twice.
+ */
+static const char *join_preloads(const char *tracer, struct cmt_arena *arena)
+{
+    const char *before = "";
+    const char *after = "";
 
     for (const char *rest = getenv("LD_PRELOAD"); rest && *(rest += strspn(rest, SEPARATORS));) {
         int length = (int)strcspn(rest, SEPARATORS);
         const char *entry = cmt_arena_printf(arena, "%.*s", length, rest);
 
-        if (strcmp(cmt_text_basename(entry), CMT_TRACER_NAME) != 0)
-            kept = cmt_arena_printf(arena, "%s%s:", kept, entry);
+        if (is_sanitizer(cmt_text_basename(entry)))
+            before = cmt_arena_printf(arena, "%s%s:", before, entry);
+        else if (strcmp(cmt_text_basename(entry), CMT_TRACER_NAME) != 0)
+            after = cmt_arena_printf(arena, "%s:%s", after, entry);
         rest += length;
     }
-    return kept;
+    return cmt_arena_printf(arena, "%s%s%s", before, tracer, after);
 }
 
 int cmt_preload_export(struct cmt_arena *arena, struct cmt_error *error)
@@ -116,7 +132,7 @@ int cmt_preload_export(struct cmt_arena *arena, struct cmt_error *error)
                         "a writable directory with no space or colon in its path",
                         tracer);
 
-    const char *value = cmt_arena_printf(arena, "%s%s", other_preloads(arena), name);
+    const char *value = join_preloads(name, arena);
 
     if (arena->failed || setenv("LD_PRELOAD", value, true) != 0)
         return cmt_fail(error, -ENOMEM, "not enough memory to set LD_PRELOAD");

@@ -10,7 +10,7 @@
 /* Its absolute path, in `arena`; or NULL, with a message. */
 const char *cmt_preload_find(struct cmt_arena *arena, struct cmt_error *error);
 
-/* Adds it to LD_PRELOAD, after what is there. Returns 0, or a negative errno with a message. */
+/* Adds it to what LD_PRELOAD has. Returns 0, or a negative errno with a message. */
 int cmt_preload_export(struct cmt_arena *arena, struct cmt_error *error);
 
 #endif

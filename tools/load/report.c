@@ -187,7 +187,7 @@ int cmt_report_analyse(const struct cmt_job_input *inputs, const char **paths, s
 
 static int load(const struct cmt_load_request *request, struct cmt_report *report)
 {
-    struct selection selection;
+    struct selection selection = {0};
     int result;
 
     for (unsigned attempt = 1;; attempt++) {
