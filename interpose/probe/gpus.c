@@ -69,6 +69,7 @@ int cmt_gpus_start(void)
 void cmt_gpus_reset_in_child(void)
 {
     memset(&gpus, 0, sizeof(gpus));
+    cmt_neighbours_reset_in_child();
     cmt_nvml_reset_in_child();
     cmt_probe_driver_reset_in_child();
 }

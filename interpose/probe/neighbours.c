@@ -12,6 +12,7 @@
 #include "lib/snapshot/limits.h"
 
 #define LONGEST_SEARCH_NS (500 * CMT_MILLISECOND_NS)
+#define SEARCH_LIFE_NS (2 * CMT_SECOND_NS)
 
 void cmt_neighbours_name_tenants(struct cmt_snapshot *snapshot)
 {
@@ -24,24 +25,38 @@ void cmt_neighbours_name_tenants(struct cmt_snapshot *snapshot)
     }
 }
 
-static void add_opener(struct cmt_snapshot *snapshot, uint32_t pid, const char *path)
+/* A search reads every descriptor on the machine, so failures in quick succession share one. */
+static struct {
+    struct cmt_arena arena;
+    struct cmt_opener *openers;
+    size_t count;
+    bool is_partial;
+    uint64_t expires_ns;
+} found;
+
+void cmt_neighbours_reset_in_child(void)
 {
-    struct cmt_arena *arena = &snapshot->arena;
+    memset(&found, 0, sizeof(found));
+}
+
+static void add_opener(uint32_t pid, const char *path)
+{
+    struct cmt_arena *arena = &found.arena;
     struct cmt_opener *opener;
     struct cmt_stat stat;
 
-    for (size_t i = snapshot->opener_count; i-- && snapshot->openers[i].pid == pid;)
-        if (strcmp(snapshot->openers[i].path, path) == 0)
+    for (size_t i = found.count; i-- && found.openers[i].pid == pid;)
+        if (strcmp(found.openers[i].path, path) == 0)
             return;
-    if (snapshot->opener_count == CMT_MAX_OTHER_RECORDS || !cmt_stat_read(pid, &stat))
+    if (found.count == CMT_MAX_OTHER_RECORDS || !cmt_stat_read(pid, &stat))
         return;
-    opener = CMT_ARENA_APPEND(arena, snapshot->openers, snapshot->opener_count);
+    opener = CMT_ARENA_APPEND(arena, found.openers, found.count);
     if (opener)
         *opener = (struct cmt_opener){pid, stat.parent_pid, cmt_arena_string(arena, stat.name),
                                       cmt_arena_string(arena, path)};
 }
 
-static void search_process(struct cmt_snapshot *snapshot, uint32_t pid, uint64_t deadline_ns)
+static void search_process(uint32_t pid, uint64_t deadline_ns)
 {
     char path[32];
 
@@ -60,28 +75,39 @@ static void search_process(struct cmt_snapshot *snapshot, uint32_t pid, uint64_t
         /* Not only at the root: a container's device files show under its own root's path. */
         if (strstr(target, "/dev/nvidia") &&
             cmt_text_starts_with(cmt_text_basename(target), "nvidia"))
-            add_opener(snapshot, pid, target);
+            add_opener(pid, target);
     }
     closedir(descriptors);
 }
 
-void cmt_neighbours_find_openers(struct cmt_snapshot *snapshot)
+static void search_all(void)
 {
-    uint64_t deadline_ns = cmt_clock_coarse_ns() + LONGEST_SEARCH_NS;
+    uint64_t began_ns = cmt_clock_coarse_ns();
     DIR *processes = cmt_files_open_directory("/proc");
 
+    cmt_arena_release(&found.arena);
+    found.count = 0;
+    found.is_partial = false;
     if (!processes)
         return;
-    for (struct dirent *entry; (entry = readdir(processes));) {
+    for (struct dirent *entry; !found.is_partial && (entry = readdir(processes));) {
         unsigned pid;
 
-        if (cmt_clock_coarse_ns() >= deadline_ns) {
-            cmt_snapshot_note(snapshot, "there was no time to search every process for open GPU "
-                                        "device files; `fuser -v /dev/nvidia*` does");
-            break;
-        }
         if (cmt_setting_count(entry->d_name, &pid) == 0 && pid != (unsigned)getpid())
-            search_process(snapshot, pid, deadline_ns);
+            search_process(pid, began_ns + LONGEST_SEARCH_NS);
+        found.is_partial = cmt_clock_coarse_ns() >= began_ns + LONGEST_SEARCH_NS;
     }
     closedir(processes);
+    found.expires_ns = cmt_clock_coarse_ns() + SEARCH_LIFE_NS;
+}
+
+void cmt_neighbours_find_openers(struct cmt_snapshot *snapshot)
+{
+    if (cmt_clock_coarse_ns() >= found.expires_ns)
+        search_all();
+    snapshot->openers = found.openers;
+    snapshot->opener_count = found.count;
+    if (found.is_partial || found.arena.failed)
+        cmt_snapshot_note(snapshot, "not every process could be searched for open GPU device "
+                                    "files; `fuser -v /dev/nvidia*` searches them all");
 }

@@ -6,7 +6,12 @@
 
 void cmt_neighbours_name_tenants(struct cmt_snapshot *snapshot);
 
-/* Lists who has a GPU's device file open. It gives up, with a note, after half a second. */
+/*
+ * Lists who has a GPU's device file open, and lends the list until the next call. It gives up,
+ * with a note, after half a second.
+ */
 void cmt_neighbours_find_openers(struct cmt_snapshot *snapshot);
+
+void cmt_neighbours_reset_in_child(void);
 
 #endif

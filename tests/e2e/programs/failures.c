@@ -1,0 +1,118 @@
+/* Failures in numbers, and what follows them. */
+#include "cuda_test.h"
+
+#include "tests/sim/c10/c10.h"
+
+static void *pointer;
+
+#define FAIL(size) RETURNS(cudaErrorMemoryAllocation, cudaMalloc(&pointer, size))
+
+static void succeed(void)
+{
+    OK(cudaMalloc(&pointer, MiB));
+    OK(cudaFree(pointer));
+}
+
+static __attribute__((noinline)) void the_fatal_one(void)
+{
+    FAIL(77 * GiB);
+    abort();
+}
+
+static void storm(void)
+{
+    for (size_t i = 0; i < 100000; i++) {
+        FAIL(64 * GiB + i * 4096);
+        succeed();
+    }
+    the_fatal_one();
+}
+
+static void storm_of_tensors(void)
+{
+    for (size_t i = 0; i < 100000; i++) {
+        RETURNS(1, c10_allocate(64 * GiB) == NULL);
+        c10_free(c10_allocate(MiB));
+    }
+    the_fatal_one();
+}
+
+static void fail_at_depth(int depth, size_t size)
+{
+    if (depth)
+        fail_at_depth(depth - 1, size);
+    else
+        FAIL(size);
+}
+
+static void from_many_sites(void)
+{
+    for (int site = 1; site <= 20; site++) {
+        fail_at_depth(site, (100 + site) * GiB);
+        succeed();
+    }
+    exit(1);
+}
+
+static void then_carries_on(void)
+{
+    FAIL(64 * GiB);
+    succeed();
+}
+
+static void then_cleans_up(void)
+{
+    then_carries_on();
+    exit(1);
+}
+
+/* The same line fails again once the files already say that all is well. */
+static void again_after_recovery(void)
+{
+    for (int i = 0; i <= 100; i++) {
+        FAIL(64 * GiB);
+        if (i == 100)
+            abort();
+        succeed();
+        if (i == 99)
+            mark("well");
+    }
+}
+
+static void three_times(void)
+{
+    OK(cudaMalloc(&pointer, MiB));
+    for (int site = 0; site < 3; site++)
+        fail_at_depth(site, (100 + site) * GiB);
+    exit(1);
+}
+
+static void on_cue(void)
+{
+    OK(cudaMalloc(&pointer, MiB));
+    mark("ready");
+    fflush(stdout);
+    getchar();
+    FAIL(64 * GiB);
+    exit(1);
+}
+
+static void labelled(void)
+{
+    OK(cudaMalloc(&pointer, MiB));
+    OK(((int (*)(const char *))dlsym(RTLD_DEFAULT, "cumemtrace_dump"))(getenv("LABEL")));
+}
+
+int main(int count, char **arguments)
+{
+    static const struct scenario scenarios[] = {
+        SCENARIO(storm),           SCENARIO(storm_of_tensors),
+        SCENARIO(from_many_sites), SCENARIO(then_carries_on),
+        SCENARIO(then_cleans_up),  SCENARIO(again_after_recovery),
+        SCENARIO(three_times),     SCENARIO(on_cue),
+        SCENARIO(labelled),        {0},
+    };
+
+    (void)count;
+    return run_scenario(scenarios, arguments);
+}
