@@ -8,6 +8,7 @@ EMULATOR ?=
 # For a sanitizer build: a runtime that must be preloaded before the tracer.
 TEST_PRELOAD ?=
 PYTEST_FLAGS ?= -n auto --maxprocesses 4 --dist loadfile
+E2E_TESTS ?= tests/e2e
 
 .PHONY: deps deps-ci test test-unit test-e2e test-torch test-build FORCE
 
@@ -65,7 +66,7 @@ test: test-unit test-e2e ## the unit tests, and the end-to-end tests on the simu
 test-unit: $(UNIT_TESTS:=.run)
 
 test-e2e: test-build
-	@$(PYTEST) tests/e2e
+	@$(PYTEST) $(E2E_TESTS)
 
 test-torch: test-build $(TORCH_STAMP) ## real PyTorch on the simulated GPU; TORCH_VERSION=2.8.0 for CUDA 12
 	@$(PYTEST) tests/torch
