@@ -161,16 +161,6 @@ int cmt_job_join(const struct cmt_job_input *inputs, size_t count, struct cmt_ar
     return cmt_job_find_outliers(job, arena);
 }
 
-uint32_t cmt_job_visible_devices(const struct cmt_snapshot *snapshot)
-{
-    const char *list = cmt_snapshot_variable(snapshot, "CUDA_VISIBLE_DEVICES");
-    uint32_t count = list && *list;
-
-    for (const char *at = list; at && *at; at++)
-        count += *at == ',';
-    return list ? count : CMT_NONE;
-}
-
 const char *cmt_job_process_name(const struct cmt_job_process *process, struct cmt_arena *arena)
 {
     const struct cmt_process *identity = &process->analysis.snapshot->process;

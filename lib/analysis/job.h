@@ -67,9 +67,6 @@ int cmt_job_join(const struct cmt_job_input *inputs, size_t count, struct cmt_ar
 int cmt_job_find_strays(struct cmt_job *job, struct cmt_arena *arena);
 int cmt_job_find_outliers(struct cmt_job *job, struct cmt_arena *arena);
 
-/* How many GPUs a process can see, or CMT_NONE. */
-uint32_t cmt_job_visible_devices(const struct cmt_snapshot *snapshot);
-
 /* "rank 2" or "pid 4242". */
 const char *cmt_job_process_name(const struct cmt_job_process *process, struct cmt_arena *arena);
 

@@ -382,17 +382,20 @@ static int gather(struct splitter *splitter, uint32_t highest_run, struct cmt_ar
     if (!order || !adopters || !slots || !*runs)
         return -ENOMEM;
     adopt_bystanders(splitter->lives, order, splitter->life_count, adopters);
+    /* A run's place is not moved by an older bystander. */
     for (size_t i = 0; i < splitter->life_count; i++) {
         const struct life *life = &splitter->lives[order[i]];
-        struct cmt_run **slot = &slots[adopters[life->run] ? adopters[life->run] : life->run];
-        struct cmt_run_member *member;
-        struct cmt_run *run;
 
-        if (!*slot) {
-            *slot = &(*runs)[(*run_count)++];
-            (*slot)->started_unix_ns = life->start_ns;
+        if (!adopters[life->run] && !slots[life->run]) {
+            slots[life->run] = &(*runs)[(*run_count)++];
+            slots[life->run]->started_unix_ns = life->start_ns;
         }
-        run = *slot;
+    }
+    for (size_t i = 0; i < splitter->life_count; i++) {
+        const struct life *life = &splitter->lives[order[i]];
+        struct cmt_run *run = slots[adopters[life->run] ? adopters[life->run] : life->run];
+        struct cmt_run_member *member;
+
         member = CMT_ARENA_APPEND(arena, run->members, run->member_count);
         if (!member)
             return -ENOMEM;

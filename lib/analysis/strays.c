@@ -78,8 +78,8 @@ static bool rank_points_elsewhere(const struct cmt_snapshot *snapshot, uint32_t 
     const struct cmt_process *process = &snapshot->process;
 
     return process->local_rank != CMT_NONE && process->local_rank != ordinal &&
-           cmt_job_visible_devices(snapshot) != CMT_NONE &&
-           process->local_rank < cmt_job_visible_devices(snapshot);
+           process->visible_device_count != CMT_NONE &&
+           process->local_rank < process->visible_device_count;
 }
 
 /* Fills in whose GPU is its own, and returns whether `stray->device` is wrong for it. */

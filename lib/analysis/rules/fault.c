@@ -130,7 +130,7 @@ static void show_variable(struct cmt_inquiry *inquiry, const char *name, bool ev
 
 static void explain_ordinal(struct cmt_inquiry *inquiry)
 {
-    uint32_t visible = cmt_job_visible_devices(inquiry->snapshot);
+    uint32_t visible = inquiry->snapshot->process.visible_device_count;
 
     if (inquiry->failure->ordinal == CMT_NONE)
         cmt_summarize(inquiry, "the program asked for a GPU that it cannot see");

@@ -316,7 +316,7 @@ void cmt_explain_other_process(struct cmt_inquiry *inquiry, uint64_t bytes)
             cmt_advise(inquiry, "wait for pid %" PRIu32 " to finish, or stop it if it is yours",
                        pid);
     }
-    if (cmt_job_visible_devices(inquiry->snapshot) != 1 ||
+    if (inquiry->snapshot->process.visible_device_count != 1 ||
         cmt_snapshot_variable(inquiry->snapshot, "CUDA_VISIBLE_DEVICES"))
         cmt_advise(inquiry,
                    "choose GPUs that nvidia-smi shows to be free, with CUDA_VISIBLE_DEVICES");
