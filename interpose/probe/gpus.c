@@ -15,6 +15,8 @@
 #include "interpose/stack/stack.h"
 
 #define BASELINE_WAIT_NS CMT_SECOND_NS
+/* Read any later, the cost of a context would include whatever the program did next. */
+#define CONTEXT_COST_WAIT_NS (CMT_SECOND_NS / 4)
 #define READING_WAIT_NS (1500 * CMT_MILLISECOND_NS)
 
 /* A figure from the driver serves the dump that it was asked for, and no later one. */
@@ -178,7 +180,7 @@ void cmt_gpus_after_context(uint32_t ordinal)
     uint64_t bit = (uint64_t)1 << (ordinal % CMT_MAX_DEVICES);
 
     if (ordinal < CMT_MAX_DEVICES && !(atomic_fetch_or(&gpus.after_mask, bit) & bit))
-        order_reading(CMT_TENANCY_AFTER_CONTEXT, bit, 0);
+        order_reading(CMT_TENANCY_AFTER_CONTEXT, bit, CONTEXT_COST_WAIT_NS);
 }
 
 void cmt_gpus_ask_driver(void)

@@ -13,7 +13,7 @@
 int cmt_gpus_start(void);
 void cmt_gpus_reset_in_child(void);
 
-/* Around the creation of a context. Before the first on a device, waits a second at most. */
+/* Around the creation of a context. For the first on a device, each waits a second at most. */
 void cmt_gpus_before_context(uint32_t ordinal);
 void cmt_gpus_after_context(uint32_t ordinal);
 
