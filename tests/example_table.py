@@ -35,7 +35,9 @@ EXAMPLES = {
     "idle_cache.py": Example("idle_cache", "cuMemAlloc", "cuMemAlloc"),
     "broadcast.py": Example("oversized_request", "error =", "error ="),
     "device_heap.py": Example("driver_overhead", "cuMemAlloc", torch=False),
-    "pinned.py": Example("host_memory", "cuMemHostAlloc", torch=False, simulator={"pinned_limit": "1GiB"}),
+    "pinned.py": Example(
+        "host_memory", "cuMemHostAlloc", torch=False, simulator={"pinned_limit": "1GiB"}
+    ),
     "address_limit.py": Example("address_space", "cuMemAddressReserve", torch=False),
     "no_device.py": Example("setup", None, torch=False),
 }

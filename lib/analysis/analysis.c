@@ -41,6 +41,13 @@ static void note_device(struct cmt_analysis *analysis, struct cmt_arena *arena, 
 
     if (analysis->ledgers[index].note)
         note(analysis, arena, analysis->ledgers[index].note);
+    if (analysis->ledgers[index].reserve_is_partial)
+        note(analysis, arena,
+             cmt_arena_printf(arena,
+                              "GPU %" PRIu32
+                              ": the driver would not say what is idle in its pools and graphs, so "
+                              "that is counted as overhead and not as cached",
+                              device->ordinal));
     if (device->integrated)
         note(analysis, arena,
              cmt_arena_printf(arena,

@@ -265,7 +265,8 @@ const char *cmt_frame_describe(const struct cmt_snapshot *snapshot, uint32_t ind
 
         if (frame->line)
             file = cmt_arena_printf(arena, "%s:%" PRIu32, file, frame->line);
-        if (!function || !strcmp(function, "<module>"))
+        /* <module>, <lambda> and <listcomp> tell the user nothing that the line does not. */
+        if (!function || cmt_text_ends_with(function, ">"))
             return file;
         return cmt_arena_printf(arena, "%s (%s)", file, function);
     }

@@ -283,9 +283,15 @@ int cmt_ledgers_find(const struct cmt_snapshot *snapshot,
 
     for (size_t i = 0; !result && i < snapshot->account_count; i++) {
         const struct cmt_account *account = &snapshot->accounts[i];
+        const struct cmt_device *device;
 
-        if (account->memory == CMT_MEMORY_DEVICE && account->device != CMT_NONE)
-            ledgers[account->device].in_use_bytes += account->live.bytes;
+        if (account->memory != CMT_MEMORY_DEVICE || account->device == CMT_NONE)
+            continue;
+        device = &snapshot->devices[account->device];
+        ledgers[account->device].in_use_bytes += account->live.bytes;
+        ledgers[account->device].reserve_is_partial |=
+            (account->kind == CMT_BLOCK_STREAM && device->pool_idle_bytes == CMT_UNKNOWN) ||
+            (account->kind == CMT_BLOCK_GRAPH && device->graph_idle_bytes == CMT_UNKNOWN);
     }
     for (uint32_t i = 0; !result && i < snapshot->device_count; i++) {
         const struct cmt_device *device = &snapshot->devices[i];

@@ -22,8 +22,9 @@ struct cmt_ledger {
     uint64_t free_bytes;
     uint64_t total_bytes;
 
-    uint64_t hole_bytes;    /* the part of cached_bytes that is inside regions */
-    uint64_t reserve_bytes; /* and the part that is in pools and graphs */
+    uint64_t hole_bytes;     /* the part of cached_bytes that is inside regions */
+    uint64_t reserve_bytes;  /* and the part that is in pools and graphs */
+    bool reserve_is_partial; /* the driver would not say, so some of that counts as overhead */
 
     /* Used before our first context, by anyone; and the part of it that NVML listed nobody for. */
     uint64_t baseline_used_bytes;

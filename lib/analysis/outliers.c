@@ -62,10 +62,11 @@ static void consider(struct cmt_job_process *process, struct cmt_outlier outlier
 }
 
 /* `group` lists the holdings of one place, by process. `sums` has room for one of each process. */
-static int compare_place(struct cmt_job *job, const struct holding *holdings, const uint32_t *group,
-                         size_t group_count, struct holding *sums, struct cmt_arena *scratch)
+static int compare_place(struct cmt_job *job, size_t worker_count, const struct holding *holdings,
+                         const uint32_t *group, size_t group_count, struct holding *sums,
+                         struct cmt_arena *scratch)
 {
-    size_t count = 0, middle = (job->process_count - 1) / 2, absent;
+    size_t count = 0, middle = (worker_count - 1) / 2, absent;
     uint64_t median_bytes = 0;
 
     for (size_t i = 0; i < group_count; i++) {
@@ -74,7 +75,7 @@ static int compare_place(struct cmt_job *job, const struct holding *holdings, co
         else
             sums[count++] = holdings[group[i]];
     }
-    absent = job->process_count - count;
+    absent = worker_count - count;
     if (middle >= absent) {
         const uint32_t *order = cmt_order(count, by_bytes, sums, scratch);
 
@@ -93,10 +94,12 @@ static int find(struct cmt_job *job, struct cmt_arena *arena, struct cmt_arena *
     struct holding *sums = CMT_ARENA_NEW(scratch, struct holding, job->process_count);
     struct holding *holdings;
     const uint32_t *order;
-    size_t count = 0;
+    size_t count = 0, worker_count = 0; /* a launcher, which touches no GPU, is no worker */
 
-    for (size_t i = 0; i < job->process_count; i++)
+    for (size_t i = 0; i < job->process_count; i++) {
         count += CMT_MIN(job->processes[i].analysis.owners.count, OWNERS_COMPARED);
+        worker_count += job->processes[i].device != CMT_NONE;
+    }
     holdings = CMT_ARENA_NEW(scratch, struct holding, count);
     if (!sums || !holdings)
         return -ENOMEM;
@@ -111,7 +114,7 @@ static int find(struct cmt_job *job, struct cmt_arena *arena, struct cmt_arena *
             uint64_t hash =
                 cmt_frame_hash(snapshot, owner->site) * 31 + cmt_frame_hash(snapshot, owner->via);
 
-            if (owner->memory == CMT_MEMORY_DEVICE)
+            if (owner->memory == CMT_MEMORY_DEVICE && owner->device != CMT_NONE)
                 holdings[count++] = (struct holding){snapshot,   i,    owner->site,
                                                      owner->via, hash, owner->amount.bytes};
         }
@@ -121,7 +124,7 @@ static int find(struct cmt_job *job, struct cmt_arena *arena, struct cmt_arena *
         return -ENOMEM;
     for (size_t start = 0, end; start < count; start = end) {
         end = cmt_order_group_end(order, count, start, by_place, holdings);
-        if (compare_place(job, holdings, order + start, end - start, sums, scratch))
+        if (compare_place(job, worker_count, holdings, order + start, end - start, sums, scratch))
             return -ENOMEM;
     }
     return 0;

@@ -9,6 +9,9 @@
 
 /* For slow disks, and for clocks that differ between machines. */
 #define OVERDUE_GRACE_NS (5 * CMT_SECOND_NS)
+/* Times in a dump come from a coarse clock, so a process's end may seem to follow the next's start.
+ */
+#define CLOCK_SLACK_NS (12 * CMT_MILLISECOND_NS)
 /* Ranks that never overlapped are still one job if they start within this of each other. */
 #define RANK_GAP_NS (10 * CMT_MINUTE_NS)
 
@@ -196,7 +199,8 @@ static int find_lives(struct splitter *splitter, size_t count)
         life->snapshot = latest->snapshot;
         life->launch = name_launch(life->snapshot, &splitter->scratch);
         life->start_ns = life->snapshot->process.started_unix_ns;
-        life->end_ns = life->member.fate.last_seen_unix_ns;
+        life->end_ns =
+            CMT_MAX(life->member.fate.last_seen_unix_ns, CLOCK_SLACK_NS) - CLOCK_SLACK_NS;
         life->earlier_twin = CMT_NONE;
         if (latest->liveness == CMT_LIVENESS_ALIVE && life->member.fate.state == CMT_STATE_RUNNING)
             life->end_ns = CMT_MAX(life->end_ns, splitter->now_unix_ns);
@@ -239,7 +243,8 @@ static void extend_lives(const struct splitter *splitter)
             wanted.pid =
                 j < shown->tenant_count ? shown->tenants[j].pid : shown->process.parent_pid;
             seen = wanted.pid == shown->process.pid ? NULL : find_life(splitter, &wanted);
-            if (seen && seen->snapshot->moment.reason != CMT_REASON_EXIT)
+            if (seen && (seen->snapshot->moment.reason != CMT_REASON_EXIT ||
+                         seen->member.fate.last_seen_unix_ns + CLOCK_SLACK_NS >= witness->start_ns))
                 seen->end_ns = CMT_MAX(seen->end_ns, witness->start_ns);
         }
     }

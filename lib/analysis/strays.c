@@ -11,7 +11,7 @@
 
 /* Making a tensor on GPU 0 by mistake may launch a kernel or two. That is not working there. */
 #define INCIDENTAL_LAUNCHES 8
-#define WORKING_LAUNCH_RATIO 20
+#define WORKING_LAUNCH_RATIO 4
 
 static bool failed_on(const struct cmt_job_process *process, uint32_t device)
 {
@@ -82,17 +82,50 @@ static bool rank_points_elsewhere(const struct cmt_snapshot *snapshot, uint32_t 
            process->local_rank < process->visible_device_count;
 }
 
-/* Fills in whose GPU is its own, and returns whether `stray->device` is wrong for it. */
-static bool judge(const struct cmt_job_process *process, struct cmt_stray *stray)
+/* Before anything has computed, a large checkpoint is not what marks a GPU as a process's own. */
+static uint32_t next_fullest(const struct cmt_snapshot *snapshot, uint32_t device)
 {
+    uint32_t best = device;
+
+    for (uint32_t i = 0; i < snapshot->device_count; i++)
+        if (i != device && (best == device ||
+                            snapshot->devices[i].peak_bytes > snapshot->devices[best].peak_bytes))
+            best = i;
+    return best;
+}
+
+/* Whether a process that owns the GPU of its local rank has no business on this other one. */
+static bool trespasses(const struct cmt_job *job, const struct cmt_stray *stray)
+{
+    const struct cmt_job_process *process = &job->processes[stray->process];
+    const struct cmt_snapshot *snapshot = process->analysis.snapshot;
+    const struct cmt_job_gpu *gpu = &job->gpus[process->gpus[stray->device]];
+
+    /* GPU 0 is where everything goes that names no GPU. */
+    if (!snapshot->devices[stray->device].ordinal)
+        return true;
+    for (size_t i = 0; i < gpu->user_count; i++) {
+        const struct cmt_job_process *user = &job->processes[gpu->users[i].process];
+
+        if (user->device == gpu->users[i].device &&
+            user->analysis.snapshot->process.rank != CMT_NONE &&
+            user->analysis.snapshot->process.rank != snapshot->process.rank)
+            return true;
+    }
+    return false;
+}
+
+/* Fills in which GPU is its own, and returns whether `stray->device` is wrong for it. */
+static bool judge(const struct cmt_job *job, struct cmt_stray *stray)
+{
+    const struct cmt_job_process *process = &job->processes[stray->process];
     const struct cmt_analysis *analysis = &process->analysis;
     const struct cmt_snapshot *snapshot = analysis->snapshot;
-    const struct cmt_device *here = &snapshot->devices[stray->device];
-    const struct cmt_device *own = &snapshot->devices[process->device];
+    const struct cmt_device *here = &snapshot->devices[stray->device], *own;
     bool checkpoint = cmt_sites_loads_checkpoint(&analysis->sites, stray->stack);
-    bool own_by_rank = own->ordinal == snapshot->process.local_rank;
 
-    stray->certain = true;
+    if (here->ordinal == snapshot->process.local_rank && snapshot->process.world_size != 1)
+        return false;
     if (snapshot->device_count == 1) {
         stray->own_device = CMT_NONE;
         stray->own_ordinal = snapshot->process.local_rank;
@@ -100,23 +133,23 @@ static bool judge(const struct cmt_job_process *process, struct cmt_stray *stray
         return !here->launch_count && (checkpoint || !here->ordinal) &&
                rank_points_elsewhere(snapshot, here->ordinal);
     }
-    /* Before anything has computed, a large checkpoint is not what marks a GPU as its own. */
-    if (own == here && checkpoint && !here->launch_count && !own_by_rank &&
-        snapshot->device_count == 2)
-        own = &snapshot->devices[1 - stray->device];
-    if (own == here)
-        return false;
-    stray->own_device = (uint32_t)(own - snapshot->devices);
+    stray->own_device = process->device;
+    if (stray->own_device == stray->device) {
+        if (!checkpoint || here->launch_count || !here->ordinal)
+            return false;
+        stray->own_device = next_fullest(snapshot, stray->device);
+    }
+    own = &snapshot->devices[stray->own_device];
     stray->own_ordinal = own->ordinal;
-    /* GPU 0 is where everything goes that names no GPU. */
-    if (own_by_rank && !here->ordinal)
-        return here->launch_count <= INCIDENTAL_LAUNCHES &&
-               here->launch_count * WORKING_LAUNCH_RATIO <= own->launch_count;
+    stray->certain = true;
+    if (own->ordinal == snapshot->process.local_rank && trespasses(job, stray))
+        return here->launch_count * WORKING_LAUNCH_RATIO <= own->launch_count;
     if (here->launch_count)
         return false;
     if (checkpoint) {
         uint32_t own_stack = responsible_stack(process, stray->own_device);
 
+        /* One checkpoint may hold a model that is spread over both. */
         return own->launch_count || own_stack == CMT_NONE ||
                !cmt_sites_loads_checkpoint(&analysis->sites, own_stack);
     }
@@ -145,7 +178,7 @@ int cmt_job_find_strays(struct cmt_job *job, struct cmt_arena *arena)
             if (process->analysis.snapshot->devices[j].launch_count > INCIDENTAL_LAUNCHES)
                 continue;
             stray.stack = responsible_stack(process, j);
-            if (stray.stack == CMT_NONE || !judge(process, &stray))
+            if (stray.stack == CMT_NONE || !judge(job, &stray))
                 continue;
             stray.bytes = stray.tensor_bytes = ledger->in_use_bytes + ledger->cached_bytes;
             if (ledger->overhead_bytes != CMT_UNKNOWN)

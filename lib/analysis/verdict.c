@@ -19,7 +19,7 @@
 static bool (*const rules[])(struct cmt_inquiry *) = {
     cmt_rule_device_fault, cmt_rule_setup,         cmt_rule_oversized_request,
     cmt_rule_host_memory,  cmt_rule_address_space, cmt_rule_process_limit,
-    cmt_rule_full_gpu,
+    cmt_rule_full_gpu,     cmt_rule_raised_limit,
 };
 
 const char *cmt_cause_name(enum cmt_cause cause)

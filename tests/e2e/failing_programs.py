@@ -198,7 +198,8 @@ class Case:
             f"for _ in range({count}):",
             f"    {self.drop()}",
             "    " + self.new("kept", 0, stream=int(other_stream)),
-            "    " + self.new("held", holes / count - 2.5 * MiB / self.room, stream=int(other_stream)),
+            "    "
+            + self.new("held", holes / count - 2.5 * MiB / self.room, stream=int(other_stream)),
             "    held.insert(0, held.pop())",
             f"while held: {self.drop()}",
             self.new("held", max(free, holes / count) + self.random.uniform(0.02, holes * 0.4)),
@@ -241,7 +242,9 @@ class Case:
         limit = self.random.randint(1, 16) * GiB
         self.train(self.random.uniform(0.1, 0.8))
         self.machine["pinned_limit"] = limit if self.with_cause else None
-        self.emit(f"for _ in range(5): runtime.cudaMallocHost(byref(pointer()), size({limit // 4}))")
+        self.emit(
+            f"for _ in range(5): runtime.cudaMallocHost(byref(pointer()), size({limit // 4}))"
+        )
 
     def address_space(self):
         self.train(self.random.uniform(0.1, 0.8))
@@ -252,7 +255,9 @@ class Case:
             when=self.with_cause,
         )
         size = self.random.randint(4, 64) * GiB
-        self.emit(f"cuda.cuMemAddressReserve(byref(pointer()), size({size}), size(0), None, size(0))")
+        self.emit(
+            f"cuda.cuMemAddressReserve(byref(pointer()), size({size}), size(0), None, size(0))"
+        )
 
     def device_fault(self):
         code = self.random.choice((700, 710, 716, 719))
@@ -273,7 +278,14 @@ class Case:
 LOTTERY = (
     *("capacity", "other_process", "leak", "fragmentation") * 3,
     *("idle_cache", "driver_overhead", "wrong_device") * 2,
-    *("process_limit", "oversized_request", "host_memory", "address_space", "device_fault", "setup"),
+    *(
+        "process_limit",
+        "oversized_request",
+        "host_memory",
+        "address_space",
+        "device_fault",
+        "setup",
+    ),
 )
 
 
@@ -309,10 +321,15 @@ def judge(gpu, seed):
 def confusion_matrix(results):
     """A Markdown table: a row for each label, with the verdicts that it got."""
     counts = collections.Counter((label, verdict.cause) for label, verdict in results)
-    rows = ["| Label | Programs | Right | Of those, high confidence | Other verdicts |", "|---" * 5 + "|"]
+    rows = [
+        "| Label | Programs | Right | Of those, high confidence | Other verdicts |",
+        "|---" * 5 + "|",
+    ]
     for label in dict.fromkeys(LOTTERY):
         wrong = [f"`{got}` {n}" for (of, got), n in counts.items() if of == label != got]
         total = sum(n for (of, _), n in counts.items() if of == label)
         sure = sum(of == label == got.cause and got.confidence == "high" for of, got in results)
-        rows.append(f"| `{label}` | {total} | {counts[label, label]} | {sure} | {', '.join(wrong)} |")
+        rows.append(
+            f"| `{label}` | {total} | {counts[label, label]} | {sure} | {', '.join(wrong)} |"
+        )
     return "\n".join(rows)

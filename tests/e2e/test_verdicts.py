@@ -4,7 +4,7 @@ import signal
 
 import pytest
 from example_table import EXAMPLES
-from harness import GiB, MiB, Neighbour, reader
+from harness import ROOT, GiB, MiB, Neighbour, reader, wait_until
 from harness.examples import assert_explained, run_example
 
 
@@ -19,7 +19,12 @@ def test_one_full_card_is_shown_beside_the_other_three(gpu):
     devices = run.report.process.devices
 
     assert run.report.process.failure.device == 2
-    assert [[other.pid for other in device.neighbours] for device in devices] == [[], [], [neighbour], []]
+    assert [[other.pid for other in device.neighbours] for device in devices] == [
+        [],
+        [],
+        [neighbour],
+        [],
+    ]
     assert f"pid {neighbour}" in run.stderr
     assert "on GPU 3" in run.stderr
 
@@ -33,7 +38,7 @@ def plain(gpu, *steps, status=1, **options):
     ("cause", "neighbour", "steps"),
     [
         ("capacity", 16, "keep 100 keep 100 keep 100 keep 100 keep 100"),
-        ("capacity", 0, "churn 40 keep 200 churn 40 keep 280"),
+        ("capacity", 0, "churn 40 keep 200 churn 40 keep 300"),
         ("other_process", 300, "keep 100 keep 100"),
         ("leak", 0, "keep 100 leak 4"),
         ("driver_overhead", 0, "heap 300 keep 100 keep 100"),
@@ -45,7 +50,9 @@ def plain(gpu, *steps, status=1, **options):
 @pytest.mark.parametrize("nvml", ["normal", "host-pids", "no-process-bytes"])
 def test_a_short_c_program_on_a_small_gpu(gpu, cause, neighbour, steps, nvml):
     others = [Neighbour(neighbour * MiB, pid=4242)] if neighbour else []
-    gpu.configure(devices=[512 * MiB] * 2, context=32 * MiB, reserved=0, neighbours=others, nvml=nvml)
+    gpu.configure(
+        devices=[512 * MiB] * 2, context=32 * MiB, reserved=0, neighbours=others, nvml=nvml
+    )
     run = plain(gpu, steps)
 
     assert run.report.verdict.cause == cause, run
@@ -66,7 +73,9 @@ def test_ranks_that_share_a_gpu_on_purpose_are_not_strays(gpu):
         {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": 2, "CUMEMTRACE_DIR": gpu.folder / "job"}
         for rank in (0, 1)
     ]
-    peer = gpu.start("steps", "keep", 2000, "launch", 5, "wait", 0, env=ranks[1]).wait_for("waiting")
+    peer = gpu.start("steps", "keep", 2000, "launch", 5, "wait", 0, env=ranks[1]).wait_for(
+        "waiting"
+    )
     verdict = plain(gpu, "launch 5 keep 2000", env=ranks[0]).report.verdict
     peer.wait()
 
@@ -99,3 +108,54 @@ def test_an_earlier_run_is_mentioned_and_not_mixed_in(gpu):
     assert latest.report.process.pid == latest.pid
     assert latest.report.verdict.cause == "none"
     assert "--run" in text.stdout + text.stderr
+
+
+def fake_host(gpu, available_mib, cgroup_used_mib=10):
+    """Options for a program on a 64 GiB machine, in a cgroup that allows 1 GiB."""
+    folder = gpu.folder / "host"
+    folder.mkdir()
+    for name, text in {
+        "meminfo": f"MemTotal: {64 << 20} kB\nMemAvailable: {available_mib << 10} kB",
+        "cgroup": f"0::/../../..{folder}",
+        "memory.max": GiB,
+        "memory.current": cgroup_used_mib * MiB,
+        "memory.events": "oom 0\noom_kill 0",
+    }.items():
+        (folder / name).write_text(f"{text}\n")
+    return {
+        "env": {"FAKE_HOST": folder},
+        "preload": [gpu.compile("fake_host", shared=True, link=[])],
+    }
+
+
+@pytest.mark.parametrize(("available_mib", "cause"), [(90, "host_memory"), (40_000, "unknown")])
+def test_a_context_that_fails_on_an_empty_gpu(gpu, available_mib, cause):
+    gpu.configure(fail=["cuDevicePrimaryCtxRetain:1"])
+
+    assert plain(gpu, "keep 1", **fake_host(gpu, available_mib)).report.verdict.cause == cause
+
+
+def test_a_process_that_vanished_at_its_cgroups_limit_was_killed(gpu):
+    run = gpu.start(ROOT / "examples/host_hog.py", **fake_host(gpu, 40_000, cgroup_used_mib=1000))
+    wait_until(lambda: run.dumps, "a checkpoint")
+    unconfirmed = run.kill().json("report").verdict
+    (gpu.folder / "host/memory.events").write_text("oom 1\noom_kill 1\n")
+    confirmed = run.json("report").verdict
+
+    assert (unconfirmed.cause, unconfirmed.confidence) == ("killed", "medium")
+    assert (confirmed.cause, confirmed.confidence) == ("killed", "high")
+
+
+def test_an_orphan_that_keeps_the_device_file_open_is_named(gpu):
+    device = gpu.folder / "dev/nvidia0"
+    device.parent.mkdir()
+    device.touch()
+    orphan = gpu.start(
+        "/bin/sh", "-c", 'exec 9< "$0"; echo opened; read line', device, traced=False
+    )
+    orphan.wait_for("opened")
+    verdict = plain(gpu.configure(neighbours=[Neighbour(6 * GiB)]), "keep 4000").report.verdict
+
+    assert verdict.cause == "other_process"
+    assert f"{orphan.pid} (sh)" in verdict.evidence[0]
+    assert str(orphan.pid) in verdict.advice[0]

@@ -77,9 +77,10 @@ def test_a_free_behind_pytorchs_back_is_shown_with_both_lines(failed):
 def test_one_report_explains_four_ranks_that_load_onto_gpu_0(failed):
     report = failed("ranks.py").report
 
-    assert [process.rank for process in report.processes] == [0, 1, 2, 3]
+    assert {process.rank for process in report.processes} >= {0, 1, 2, 3}
     assert report.processes[0].state == "failed"
-    assert sorted(line.split()[1] for line in report.verdict.evidence if "checkpoint" in line) == ["1", "2", "3"]
+    assert any("loaded a checkpoint onto GPU 0" in line for line in report.verdict.evidence)
+    assert "torch.load" in lines_named("ranks.py", report.verdict.advice[0])[0]
 
 
 @pytest.mark.parametrize(

@@ -66,6 +66,14 @@ static void successive_scripts_are_runs_and_overlapping_ones_a_job(void **state)
     assert_string_equal(split(), "1|2 3|1");
 }
 
+static void a_tick_of_the_coarse_clock_is_no_overlap(void **state)
+{
+    (void)state;
+    dump(1, 0, 10, CMT_REASON_EXIT)->moment.time_ns += 4 * CMT_MILLISECOND_NS;
+    dump(2, 10, 20, CMT_REASON_EXIT);
+    assert_string_equal(split(), "1|2");
+}
+
 static void a_restart_is_cut_at_the_pause_whichever_rank_comes_first(void **state)
 {
     (void)state;
@@ -169,6 +177,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(successive_scripts_are_runs_and_overlapping_ones_a_job),
+        TEST(a_tick_of_the_coarse_clock_is_no_overlap),
         TEST(a_restart_is_cut_at_the_pause_whichever_rank_comes_first),
         TEST(launches_that_share_a_directory_stay_apart),
         TEST(workers_that_inherit_a_rank_belong_to_their_parent),

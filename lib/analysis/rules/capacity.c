@@ -133,11 +133,14 @@ void cmt_explain_capacity(struct cmt_inquiry *inquiry)
     const char *shortfall = "";
 
     if (inquiry->short_bytes > 1)
-        shortfall = cmt_arena_printf(inquiry->arena, "; this request fell %s short",
+        shortfall = cmt_arena_printf(inquiry->arena, "; this request alone fell %s short",
                                      CMT_SIZE(inquiry->short_bytes));
     cmt_summarize(inquiry, "the program's own data fills the GPU: %s is in use%s",
                   CMT_SIZE(inquiry->ledger->in_use_bytes), shortfall);
     show_split(inquiry, split);
+    if (cmt_sites_loads_checkpoint(&inquiry->analysis->sites, inquiry->failure->stack))
+        cmt_advise(inquiry, "add map_location=\"cpu\" to that torch.load, so that the checkpoint "
+                            "takes no GPU memory");
     cmt_inquiry_name_owners(inquiry, CMT_MEMORY_DEVICE);
     advise(inquiry, split);
 }

@@ -86,6 +86,9 @@ static enum cmt_confidence confidence_in_capacity(const struct cmt_inquiry *inqu
     uint64_t rival_bytes = lineup->of[lineup->order[0]].bytes;
     double share = cmt_inquiry_share(inquiry, live_bytes + cmt_inquiry_context_bytes(inquiry));
 
+    /* What was set aside for our context is only a guess unless NVML gave our own figure. */
+    if (inquiry->ledger->overhead_bytes == CMT_UNKNOWN && inquiry->ledger->unexplained_bytes > 0)
+        rival_bytes = CMT_MAX(rival_bytes, (uint64_t)inquiry->ledger->unexplained_bytes / 2);
     if (share < 0.5)
         return CMT_CONFIDENCE_LOW;
     if (share < 0.75 || (rival_bytes >= inquiry->short_bytes &&

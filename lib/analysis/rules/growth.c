@@ -1,14 +1,29 @@
 /* Memory that piled up: at the program's sites, or in the driver with no call to show for it. */
 #include "lib/analysis/rules/inquiry.h"
 #include "lib/base/text.h"
+#include "lib/snapshot/codes.h"
 
 #define GRANULE_BYTES (2 * CMT_MIB)
 #define LEAKS_NAMED 4
+#define LOADING_NS (3 * CMT_SECOND_NS)
 
 static bool is_on_failing_gpu(const struct cmt_inquiry *inquiry, const struct cmt_leak *leak)
 {
     return leak->owner->memory == CMT_MEMORY_DEVICE &&
            leak->owner->device == inquiry->failure->device && !leak->freed;
+}
+
+/* Whether the program has launched a kernel or freed a block for every two that piled up. */
+static bool has_worked(const struct cmt_inquiry *inquiry, const struct cmt_leak *leak)
+{
+    const struct cmt_device *device = inquiry->device;
+    const struct cmt_owners *owners = &inquiry->analysis->owners;
+    uint64_t work = device->launch_count + device->allocation_count;
+
+    for (size_t i = 0; i < owners->library_count; i++)
+        if (owners->libraries[i].device == inquiry->failure->device)
+            work -= CMT_MIN(work, owners->libraries[i].amount.count);
+    return work >= leak->amount.count / 2;
 }
 
 struct cmt_suspicion cmt_weigh_leak(const struct cmt_inquiry *inquiry)
@@ -21,8 +36,10 @@ struct cmt_suspicion cmt_weigh_leak(const struct cmt_inquiry *inquiry)
         if (!is_on_failing_gpu(inquiry, leak))
             continue;
         suspicion.bytes += CMT_MIN(leak->growth.gained_bytes, leak->amount.bytes);
-        /* An arena also grows when it is only badly packed. */
-        if (leak->owner->library->opaque)
+        /* An arena also grows when it is only badly packed, and so does data being loaded. */
+        if (leak->owner->library->opaque ||
+            (leak->growth.end_ns - leak->growth.start_ns < LOADING_NS &&
+             !has_worked(inquiry, leak)))
             suspicion.ceiling = CMT_CONFIDENCE_MEDIUM;
     }
     if (inquiry->piles.likely_bytes > suspicion.bytes)
@@ -106,7 +123,9 @@ struct cmt_suspicion cmt_weigh_driver_overhead(const struct cmt_inquiry *inquiry
         return (struct cmt_suspicion){0};
     /* Managed memory that has moved to the GPU is in NVML's figure, and is the program's data. */
     bytes -= CMT_MIN(bytes, cmt_inquiry_context_bytes(inquiry) + inquiry->analysis->managed_bytes);
-    return (struct cmt_suspicion){bytes, CMT_CONFIDENCE_HIGH, false};
+    return (struct cmt_suspicion){
+        bytes, inquiry->ledger->reserve_is_partial ? CMT_CONFIDENCE_MEDIUM : CMT_CONFIDENCE_HIGH,
+        false};
 }
 
 /* An estimate: the driver rounds larger allocations up to whole granules. */
@@ -142,6 +161,21 @@ static size_t name_contexts(struct cmt_inquiry *inquiry, uint32_t *last_stack)
         cmt_evidence(inquiry, "the process has %zu contexts on this GPU, the latest from %s", count,
                      cmt_inquiry_place(inquiry, *last_stack));
     return count;
+}
+
+bool cmt_rule_raised_limit(struct cmt_inquiry *inquiry)
+{
+    if (inquiry->failure->code != CMT_CODE_OUT_OF_MEMORY ||
+        inquiry->failure->operation != CMT_OPERATION_LIMIT)
+        return false;
+    cmt_conclude(inquiry, CMT_CAUSE_DRIVER_OVERHEAD, CMT_CONFIDENCE_MEDIUM,
+                 "the stack or heap asked for needs more memory than the GPU has free");
+    cmt_evidence(
+        inquiry,
+        "the driver sets aside a whole stack for every thread that the GPU can run at once");
+    cmt_advise(inquiry, "ask for a lower limit at %s",
+               cmt_inquiry_place(inquiry, inquiry->failure->stack));
+    return true;
 }
 
 void cmt_explain_driver_overhead(struct cmt_inquiry *inquiry, uint64_t bytes)

@@ -168,7 +168,7 @@ void cmt_explain_fragmentation(struct cmt_inquiry *inquiry, uint64_t bytes)
     } else {
         cmt_summarize(
             inquiry,
-            "%s is idle in PyTorch's cache, but in pieces: the largest that could serve is %s",
+            "%s is idle in PyTorch's cache, but no hole there is big enough: the largest is %s",
             CMT_SIZE(bytes), CMT_SIZE(hole_bytes));
         name_pins(inquiry);
     }

@@ -92,6 +92,7 @@ bool cmt_rule_host_memory(struct cmt_inquiry *inquiry);
 bool cmt_rule_address_space(struct cmt_inquiry *inquiry);
 bool cmt_rule_process_limit(struct cmt_inquiry *inquiry);
 bool cmt_rule_full_gpu(struct cmt_inquiry *inquiry);
+bool cmt_rule_raised_limit(struct cmt_inquiry *inquiry);
 
 /* The suspects for a full GPU: each is weighed, and the heaviest is explained. */
 struct cmt_suspicion cmt_weigh_wrong_device(const struct cmt_inquiry *inquiry);

@@ -1,4 +1,6 @@
 /* Memory that other processes hold: strays of this job, neighbours, and nobody visible. */
+#include <string.h>
+
 #include "lib/analysis/rules/inquiry.h"
 #include "lib/base/text.h"
 
@@ -85,11 +87,23 @@ const char *cmt_stray_describe(const struct cmt_inquiry *inquiry, const struct c
         what = "allocated on";
     return cmt_arena_printf(
         arena, "%s belongs on GPU %" PRIu32 " but %s GPU %" PRIu32 " at %s%s",
-        inquiry->job->process_count == 1 ? "it" : cmt_job_process_name(process, arena),
+        inquiry->job->process_count == 1 ? "this process" : cmt_job_process_name(process, arena),
         stray->own_ordinal, what, snapshot->devices[stray->device].ordinal,
         cmt_sites_describe(&process->analysis.sites, origin->site, origin->via, arena),
         stray->bytes ? cmt_arena_printf(arena, ", and holds %s there", CMT_SIZE(stray->bytes))
                      : "");
+}
+
+/* Copying a checkpoint off the wrong GPU can open contexts on still others: mend the load. */
+static const struct cmt_stray *root_stray(const struct cmt_job *job, const struct cmt_stray *stray)
+{
+    const struct cmt_sites *sites = &job->processes[stray->process].analysis.sites;
+
+    for (size_t i = 0; !stray->tensor_bytes && i < job->stray_count; i++)
+        if (job->strays[i].process == stray->process &&
+            cmt_sites_loads_checkpoint(sites, job->strays[i].stack))
+            return &job->strays[i];
+    return stray;
 }
 
 static void advise_stray(struct cmt_inquiry *inquiry, const struct cmt_stray *stray)
@@ -136,7 +150,9 @@ void cmt_explain_wrong_device(struct cmt_inquiry *inquiry, uint64_t bytes)
         cmt_summarize(inquiry,
                       "the memory was asked of GPU %" PRIu32 ", but this process's GPU is %" PRIu32,
                       inquiry->device->ordinal, first->own_ordinal);
-    advise_stray(inquiry, first);
+    if (root_stray(inquiry->job, first) != first)
+        cmt_evidence(inquiry, "%s", cmt_stray_describe(inquiry, root_stray(inquiry->job, first)));
+    advise_stray(inquiry, root_stray(inquiry->job, first));
 }
 
 struct cmt_suspicion cmt_weigh_other_process(const struct cmt_inquiry *inquiry)
@@ -268,17 +284,17 @@ static void explain_unlisted(struct cmt_inquiry *inquiry, uint64_t bytes)
         cmt_also(inquiry, CMT_CAUSE_DRIVER_OVERHEAD);
 }
 
-/* Whether the largest neighbour was started by the same launcher as this rank. */
-static bool is_sibling(const struct cmt_inquiry *inquiry, uint32_t pid)
+/* Whether a neighbour has this rank's launcher or, where we cannot tell, runs the same program. */
+static bool may_be_sibling(const struct cmt_inquiry *inquiry, const struct cmt_neighbour *neighbour)
 {
     const struct cmt_snapshot *snapshot = inquiry->snapshot;
 
     if (snapshot->process.rank == CMT_NONE || snapshot->process.world_size == 1)
         return false;
     for (size_t i = 0; i < snapshot->opener_count; i++)
-        if (snapshot->openers[i].pid == pid)
+        if (snapshot->openers[i].pid == neighbour->pid)
             return snapshot->openers[i].parent_pid == snapshot->process.parent_pid;
-    return false;
+    return neighbour->name && strstr(snapshot->process.command, neighbour->name);
 }
 
 void cmt_explain_other_process(struct cmt_inquiry *inquiry, uint64_t bytes)
@@ -299,14 +315,13 @@ void cmt_explain_other_process(struct cmt_inquiry *inquiry, uint64_t bytes)
                                                    : "other processes hold",
                       CMT_SIZE(bytes), 100 * cmt_inquiry_share(inquiry, bytes));
         name_neighbours(inquiry);
-        if (!peer && is_sibling(inquiry, pid)) {
+        if (inquiry->job->process_count == 1 && may_be_sibling(inquiry, &ledger->neighbours[0])) {
             /* Only their own dumps can tell whether the other ranks are here by mistake. */
             inquiry->verdict->confidence =
                 CMT_MIN(inquiry->verdict->confidence, CMT_CONFIDENCE_MEDIUM);
             cmt_also(inquiry, CMT_CAUSE_WRONG_DEVICE);
-            cmt_advise(inquiry, "these look like ranks of this job: the report below names the "
-                                "line that put them here");
-            return;
+            cmt_advise(inquiry, "if they are ranks of this job, cumemtrace report on all of its "
+                                "dumps names the line that put them here");
         }
         if (peer && peer->analysis.snapshot->process.rank != CMT_NONE)
             cmt_advise(
@@ -315,6 +330,13 @@ void cmt_explain_other_process(struct cmt_inquiry *inquiry, uint64_t bytes)
         else
             cmt_advise(inquiry, "wait for pid %" PRIu32 " to finish, or stop it if it is yours",
                        pid);
+    }
+    if (inquiry->device->ordinal && !inquiry->device->launch_count &&
+        cmt_sites_loads_checkpoint(&inquiry->analysis->sites, inquiry->failure->stack)) {
+        cmt_also(inquiry, CMT_CAUSE_WRONG_DEVICE);
+        cmt_advise(
+            inquiry,
+            "add map_location=\"cpu\": torch.load goes to the GPU that the file was saved from");
     }
     if (inquiry->snapshot->process.visible_device_count != 1 ||
         cmt_snapshot_variable(inquiry->snapshot, "CUDA_VISIBLE_DEVICES"))

@@ -9,7 +9,7 @@
 #define LOOP_TURNS 40   /* fewer could be the layers or the shards of a model */
 #define MOST_LAYERS 256 /* in one pass through a PyTorch module */
 #define PILES_JUDGED 64
-#define CLOCK_SLACK_MS 2
+#define CLOCK_SLACK_MS 30 /* births are read from a coarse clock */
 
 struct births {
     uint64_t first_ms;
@@ -39,19 +39,30 @@ static bool is_known_leak(const struct cmt_inquiry *inquiry, uint32_t account)
     return false;
 }
 
-/* Whether some other stack allocated and freed a whole number of times for each of its blocks. */
-static bool has_companion(const struct cmt_snapshot *snapshot, const struct cmt_account *pile)
+/* Whether `other` allocated and freed a whole number of times for each block of the pile. */
+static bool keeps_step(const struct cmt_account *other, const struct cmt_account *pile)
 {
-    for (size_t i = 0; i < snapshot->account_count; i++) {
-        const struct cmt_account *other = &snapshot->accounts[i];
-        uint64_t times = (other->allocation_count + pile->live.count / 2) / pile->live.count;
-        uint64_t expected = times * pile->live.count;
+    uint64_t turns = pile->live.count;
+    uint64_t times = (other->allocation_count + turns / 2) / turns;
+    uint64_t slack = times + turns / 10;
 
-        if (times && times <= 8 && other->live.count <= 2 * times &&
-            other->allocation_count + times >= expected &&
-            other->allocation_count <= expected + times)
+    return times && times <= 8 && other->live.count <= 2 * times &&
+           other->allocation_count + slack >= times * turns &&
+           other->allocation_count <= times * turns + slack;
+}
+
+/* Whether the pile grew in a loop that frees its other blocks, and that loop is what failed. */
+static bool is_in_failing_loop(const struct cmt_inquiry *inquiry, const struct cmt_account *pile)
+{
+    const struct cmt_snapshot *snapshot = inquiry->snapshot;
+    const struct cmt_sites *sites = &inquiry->analysis->sites;
+    bool failed_itself = cmt_sites_same_path(sites, pile->stack, inquiry->failure->stack);
+
+    for (size_t i = 0; i < snapshot->account_count; i++)
+        if (keeps_step(&snapshot->accounts[i], pile) &&
+            (failed_itself ||
+             cmt_sites_same_path(sites, snapshot->accounts[i].stack, inquiry->failure->stack)))
             return true;
-    }
     return false;
 }
 
@@ -95,7 +106,7 @@ struct cmt_piles cmt_piles_find(const struct cmt_inquiry *inquiry)
         judged++;
         piles.possible_bytes += account->live.bytes;
         if (account->live.count < LOOP_TURNS || account->live.count != account->allocation_count ||
-            !has_companion(snapshot, account))
+            !is_in_failing_loop(inquiry, account))
             continue;
         piles.likely_bytes += account->live.bytes;
         if (!piles.largest || account->live.bytes > piles.largest->live.bytes)
