@@ -19,7 +19,7 @@ class MapView {
   }
 
   get pieces() {
-    return /** @type {Model} */ (state.model).pieces[state.space];
+    return shownModel().pieces[state.space];
   }
 
   get total() {
@@ -34,7 +34,10 @@ class MapView {
   reset() {
     byId("map").hidden = !state.model || !this.pieces || !this.total;
     if (byId("map").hidden) return;
-    this.view.rows = clamp(Math.ceil(Math.sqrt(this.pieces.count) / 1.5), 1, 8);
+    // More rows show more detail, but the request is easier to judge if it is no longer than one.
+    const requests = Math.floor(this.total / (failedRequest(shownModel()) || 1));
+    const wanted = Math.min(Math.ceil(Math.sqrt(this.pieces.count) / 1.5), Math.max(4, requests));
+    this.view.rows = clamp(wanted, 1, 8);
     byId("map-hole").hidden = this.pieces.largestHole < 0;
     this.moveTo(0, this.total);
   }

@@ -153,7 +153,7 @@ function assignColours(detail) {
   for (const space of detail.spaces) for (const pin of space.pins) weigh(pin.label, pin.held);
   const lettered = [...weights]
     .sort((a, b) => b[1] - a[1])
-    .slice(0, OTHER_COLOUR)
+    .filter(([, weight], i, all) => i < OTHER_COLOUR && weight >= all[0][1] / 5000)
     .map(([label]) => label);
   return Uint8Array.from(detail.owners, ({ label }) =>
     lettered.includes(label) ? lettered.indexOf(label) : OTHER_COLOUR

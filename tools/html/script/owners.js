@@ -1,9 +1,5 @@
 /* The table of owners, across all of a process's memory. Its rows are indices of owners. */
 
-function shownModel() {
-  return /** @type {Model} */ (state.model);
-}
-
 /** @param {number} row */
 function ownerAt(row) {
   return shownModel().owners[row];

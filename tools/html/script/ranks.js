@@ -22,6 +22,11 @@ function failedFirst(process) {
 }
 
 /** @param {Process} process */
+function differs({ strays, outliers }) {
+  return strays.length + outliers.length > 0;
+}
+
+/** @param {Process} process */
 function describeDifferences({ strays, outliers }) {
   return [
     ...strays.map(({ ordinal, bytes }) => `strays onto GPU ${ordinal}: ${formatSize(bytes)}`),
@@ -77,12 +82,14 @@ function startRankChart({ processes }) {
   /** @type {Map<EventTarget | null, Process>} */
   const bars = new Map();
   for (const process of ordered) {
-    const bar = chart.appendChild(make("div", failedFirst(process) ? "odd" : ""));
+    const bar = chart.appendChild(make("div"));
+    bar.classList.toggle("odd", differs(process));
+    bar.classList.toggle("failed", failedFirst(process));
     bar.style.height = `${(100 * (ownBytes(process) || 0)) / most}%`;
     bar.addEventListener("click", () => showProcess(processes.indexOf(process)));
     bars.set(bar, process);
   }
-  chart.setAttribute("aria-hidden", "true");
+  byId("ranks-caption").textContent = `In use by rank, up to ${formatSize(most)}`;
   chart.style.gap = processes.length <= 64 ? "2px" : "0";
   addTooltip(chart, ({ target }) => {
     const process = bars.get(target);
@@ -106,6 +113,12 @@ function startRanks(job) {
     pick: (process) => showProcess(processes.indexOf(process)),
     isCurrent: (process) => process === processes[state.process],
   });
+  // When they do not fit on one page, those that stand out must not be on the last.
+  /** @type {(process: Process) => number} */
+  const interest = (process) =>
+    process === processes[0] || failedFirst(process) ? 2 : +differs(process);
+  const rows = processes.slice();
+  if (rows.length > pageSize) rows.sort((a, b) => interest(b) - interest(a));
   const search = inputById("ranks-search");
   const fates = [...new Set(processes.map(describeFate))].map((fate) => {
     const count = processes.filter((process) => describeFate(process) === fate).length;
@@ -113,11 +126,11 @@ function startRanks(job) {
   });
   byId("ranks").hidden = false;
   byId("ranks-summary").textContent = `${fates.join(", ")}. Pick one to see it below.`;
-  search.hidden = byId("ranks-chart").hidden = processes.length <= pageSize;
+  search.hidden = byId("ranks-figure").hidden = processes.length <= pageSize;
   search.addEventListener("input", () => {
     const words = searchWords(search);
     table.show(
-      processes.filter((process) => {
+      rows.filter((process) => {
         const { name, host, pid } = process;
         const text = [name, host, pid, describeFate(process), describeDifferences(process)].join(
           " "
@@ -126,7 +139,7 @@ function startRanks(job) {
       })
     );
   });
-  table.show(processes);
+  table.show(rows);
   startRankChart(job);
   onChange("process", () => table.follow());
 }

@@ -45,6 +45,11 @@ function choose(choice) {
   announce("choice");
 }
 
+/** For code that runs only while there is a model. */
+function shownModel() {
+  return /** @type {Model} */ (state.model);
+}
+
 function chosenAccounts() {
   return state.choice && state.choice.accounts;
 }
