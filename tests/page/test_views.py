@@ -121,6 +121,7 @@ def test_the_map_zooms_and_pans(page):
     click_map(page, 2 * GiB / MAPPED + 0.01, click_count=2)
     assert len(painted(page, "owner-0")) / map_pixels(page) > 0.99
 
+    page.keyboard.press("Escape")
     page.locator("#map-position").fill("1")
     assert not painted(page, "owner-0") and painted(page, "owner-2")
 

@@ -33,7 +33,8 @@ static const struct cmt_option options[] = {
      .help = "Where to write it; - for stdout",
      .letter = 'o',
      .required = true},
-    {.name = "full-stacks", .help = "Keep the interpreter's frames, dispatchers and the like"},
+    {.name = "full-stacks",
+     .help = "Keep the native frames of the interpreter, dispatchers and the like"},
     {0},
 };
 

@@ -47,6 +47,7 @@ static size_t walk(struct cmt_export_stacks *stacks, uint32_t stack, bool whole)
         uint32_t frame = tree[stack].frame;
 
         if (whole || frame == origin->site || frame == origin->autograd ||
+            stacks->sites->snapshot->frames[frame].language == CMT_LANGUAGE_PYTHON ||
             !cmt_sites_is_noise(stacks->sites, frame))
             stacks->walk[count++] = name_frame(stacks, frame);
     }

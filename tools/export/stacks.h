@@ -25,8 +25,7 @@ struct cmt_export_stacks {
 int cmt_export_stacks_open(struct cmt_export_stacks *stacks, const struct cmt_sites *sites,
                            bool whole, struct cmt_arena *arena);
 
-/* Fills `walk` and returns its length. Leaves out noise, unless `whole` or there is nothing else.
- */
+/* Fills `walk` and returns its length. Unless `whole`, leaves out native frames that are noise. */
 size_t cmt_export_stacks_walk(struct cmt_export_stacks *stacks, uint32_t stack);
 
 /* What stands for a stack that has no frames. */

@@ -33,15 +33,19 @@ static json_t *build_frame(const struct cmt_html_stacks *stacks, uint32_t index)
 {
     const struct cmt_snapshot *snapshot = stacks->sites->snapshot;
     const struct cmt_frame *frame = &snapshot->frames[index];
+    bool is_python = frame->language == CMT_LANGUAGE_PYTHON;
+    /* There is room here for generated code and the standard library, which a terminal folds. */
+    bool is_noise = is_python ? stacks->sites->roles[index] == CMT_ROLE_PLUMBING
+                              : cmt_sites_is_noise(stacks->sites, index);
 
     /* clang-format off */
     return json_pack("{so so sb sb sb sb sb}",
         "name", cmt_html_text(cmt_render_function(snapshot, index, stacks->arena)),
         "place", cmt_html_text(cmt_render_location(snapshot, index, stacks->arena)),
         "source", frame->file && frame->file[0],
-        "python", frame->language == CMT_LANGUAGE_PYTHON,
+        "python", is_python,
         "user", stacks->sites->roles[index] == CMT_ROLE_USER,
-        "noise", cmt_sites_is_noise(stacks->sites, index),
+        "noise", is_noise,
         "autograd", stacks->is_autograd[index]);
     /* clang-format on */
 }

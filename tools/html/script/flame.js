@@ -111,7 +111,7 @@ class FlameView {
   /** @param {{node: FlameNode, depth: number, left: number, width: number}} box */
   makeBox({ node, depth, left, width }) {
     const model = shownModel();
-    const letter = node.colour === MIXED ? "" : OWNER_LETTERS.charAt(node.colour);
+    const letter = node.colour === MIXED || !node.parent ? "" : OWNER_LETTERS.charAt(node.colour);
     const pixels = width * this.width;
     const text = [letter, flameLabel(model, node), formatSize(node.bytes)]
       .filter(Boolean)
