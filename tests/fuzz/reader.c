@@ -121,7 +121,7 @@ static void render(struct cmt_report *report, uint32_t choice)
         REQUIRE(exports[output].write(&export) == 0);
         end_capture(&capture, exports[output].check);
     } else if (output == CMT_COUNT(exports)) {
-        REQUIRE(cmt_html_write(report, start_capture(&capture)) == 0);
+        REQUIRE(cmt_html_write(report, 0, start_capture(&capture)) == 0);
         end_capture(&capture, check_nothing);
     } else {
         print_json(output % 2 ? cmt_findings_json(&findings) : cmt_report_json(report, &view));

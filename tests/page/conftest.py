@@ -24,10 +24,10 @@ def show(browser, tmp_path):
     """Writes the page for some dumps, and opens it, alone in its folder and offline."""
     contexts, faults = [], []
 
-    def open_page(dumps, width=1400, edit=None, ready="body.ready", **options):
+    def open_page(*arguments, width=1400, edit=None, ready="body.ready", **options):
         path = tmp_path / f"page-{len(contexts)}" / "report.html"
         path.parent.mkdir()
-        assert reader("report", "--html", path, dumps).stdout == ""
+        assert reader("report", "--html", path, *arguments).stdout == ""
         if edit:
             path.write_text(edit(path.read_text()))
         viewport = {"width": width, "height": 900}

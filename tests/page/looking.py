@@ -60,7 +60,7 @@ def selection(page):
 
 
 def stack(page):
-    return page.locator("#details-stack .frame .code").all_text_contents()
+    return page.locator("#details-stack .frame:visible .code").all_text_contents()
 
 
 def column(page, table, title):

@@ -1,4 +1,4 @@
-"""A million blocks and a thousand ranks. tests/page/measure.py times them."""
+"""A million blocks and a thousand ranks. `make bench-page` times them."""
 
 import pytest
 from harness import GiB, MiB
@@ -66,7 +66,7 @@ def test_a_job_of_1024_ranks_leads_with_those_that_matter(show, job):
     expect_process(page, "rank 1020")
     expect(page.locator("#map")).to_be_hidden()
     expect(page.locator("#abridged")).to_contain_text("model.py:10 (load)")
-    expect(page.locator("#abridged code")).to_contain_text(str(job / "rank1020.cmt"))
+    expect(page.locator("#abridged code")).to_contain_text("--rank 1020")
     assert pairs(page, "#ledgers")["In use"] == "4.27 GiB"
 
     page.fill("#ranks-search", "")
@@ -76,3 +76,10 @@ def test_a_job_of_1024_ranks_leads_with_those_that_matter(show, job):
     expect_process(page, "rank 512")
     assert column(page, "ranks-table", "Process")[0] == "rank 512"
     assert selection(page)[0] == "Failed call" and painted(page, "owner-0")
+
+
+def test_a_rank_that_is_asked_for_has_its_details(show, job):
+    page = show("--rank", 1020, job)
+
+    expect_process(page, "rank 1020")
+    assert painted(page, "owner-0")

@@ -26,7 +26,7 @@ static const struct cmt_option options[] = {
     {.name = "rank",
      .type = CMT_OPTION_COUNT,
      .value = "N",
-     .help = "Of a job, the rank whose details the text gives (default: the first to fail)"},
+     .help = "Of a job, the rank to show in detail (default: the first to fail)"},
     {.name = "pid", .type = CMT_OPTION_COUNT, .value = "N", .help = "The same, by process ID"},
     {0},
 };
@@ -48,14 +48,19 @@ static int choose_focus(const struct cmt_arguments *arguments, const struct cmt_
                       pid == CMT_NONE ? "rank" : "pid", pid == CMT_NONE ? rank : pid);
 }
 
-static int write_page(const char *path, const struct cmt_report *report)
+static int write_page(const struct cmt_arguments *arguments, const char *path,
+                      const struct cmt_report *report)
 {
+    struct cmt_report_view view = {0};
     struct cmt_output output;
     struct cmt_error error;
 
+    if (choose_focus(arguments, &report->job, &view) != CMT_EXIT_OK)
+        return CMT_EXIT_MISUSE;
     if (cmt_output_open(&output, path, &error) != 0)
         return cmt_complain("%s", error.message);
-    if (cmt_html_write(report, output.stream) != 0) {
+    if (cmt_html_write(report, (uint32_t)(view.focus - report->job.processes), output.stream) !=
+        0) {
         cmt_output_discard(&output);
         return cmt_complain_of_memory();
     }
@@ -94,7 +99,7 @@ static int run(const struct cmt_arguments *arguments)
     int status = cmt_report_load(&request, &report);
 
     if (status == CMT_EXIT_OK && page)
-        status = write_page(page, &report);
+        status = write_page(arguments, page, &report);
     if (status == CMT_EXIT_OK && (!page || cmt_arguments_flag(arguments, "json")))
         status = print(arguments, &report);
     cmt_report_release(&report);

@@ -11,7 +11,7 @@
 #include "tools/render/layout.h"
 
 /* A few figures for every process. */
-json_t *cmt_html_summary(const struct cmt_report *report);
+json_t *cmt_html_summary(const struct cmt_report *report, uint32_t focus);
 
 /* All that the views need of one process, but for its pieces. */
 json_t *cmt_html_detail(const struct cmt_job_process *process, const struct cmt_layout *layout,

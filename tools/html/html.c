@@ -23,6 +23,7 @@ extern const char cmt_html_template[], cmt_html_script[], cmt_html_style[];
 
 struct page {
     const struct cmt_report *report;
+    uint32_t focus;
     FILE *stream;
     struct cmt_arena arena;
     size_t data_bytes;
@@ -69,6 +70,12 @@ static void write_list(struct page *page, const char *id, const char *title,
     fputs("</ul></div>\n", page->stream);
 }
 
+/* And not with a name such as train.py, which must keep its case. */
+static bool starts_with_word(const char *text)
+{
+    return text[strspn(text, "abcdefghijklmnopqrstuvwxyz")] == ' ';
+}
+
 static void write_verdict(struct page *page)
 {
     const struct cmt_verdict *verdict = &page->report->verdict;
@@ -83,7 +90,8 @@ static void write_verdict(struct page *page)
         fprintf(page->stream, "%s%s",
                 i ? ", " : " · also possible: ", cmt_cause_name(verdict->also[i]));
     fputs("</span></div>\n", page->stream);
-    write_element(page, "<h1>", verdict->summary, "</h1>\n");
+    write_element(page, starts_with_word(verdict->summary) ? "<h1 class=\"prose\">" : "<h1>",
+                  verdict->summary, "</h1>\n");
     if (verdict->failure)
         write_element(page, "<p id=\"failure\">", verdict->failure, "</p>\n");
     fputs("<div class=\"reasons\">\n", page->stream);
@@ -94,7 +102,7 @@ static void write_verdict(struct page *page)
 
 static void write_owners(struct page *page)
 {
-    const struct cmt_analysis *analysis = &page->report->job.processes[0].analysis;
+    const struct cmt_analysis *analysis = &page->report->job.processes[page->focus].analysis;
 
     fputs("<table>\n<tr><th>Largest owners</th><th>Memory</th><th>Size</th></tr>\n", page->stream);
     for (size_t i = 0; i < CMT_MIN(analysis->owners.count, MOST_STATIC_OWNERS); i++) {
@@ -170,10 +178,13 @@ static void write_process(struct page *page, uint32_t index)
 }
 
 /* Lower for a process that a reader is more likely to open. */
-static int priority(const struct cmt_job *job, uint32_t index)
+static int priority(const struct page *page, uint32_t index)
 {
+    const struct cmt_job *job = &page->report->job;
     const struct cmt_job_process *process = &job->processes[index];
 
+    if (index == page->focus)
+        return -1;
     if (index == 0)
         return 0;
     if (process->outlier_count || (job->stray_count && job->strays[0].process == index))
@@ -181,15 +192,15 @@ static int priority(const struct cmt_job *job, uint32_t index)
     return process->fate.state == CMT_STATE_FAILED && !process->fallout ? 2 : 3;
 }
 
-static int compare_priority(const void *job, uint32_t a, uint32_t b)
+static int compare_priority(const void *page, uint32_t a, uint32_t b)
 {
-    return priority(job, a) - priority(job, b);
+    return priority(page, a) - priority(page, b);
 }
 
 static void write_data(struct page *page)
 {
     const struct cmt_job *job = &page->report->job;
-    const uint32_t *order = cmt_order(job->process_count, compare_priority, job, &page->arena);
+    const uint32_t *order = cmt_order(job->process_count, compare_priority, page, &page->arena);
 
     page->failed |= !order;
     for (size_t i = 0; order && i < job->process_count && page->data_bytes < DETAIL_BUDGET_BYTES;
@@ -198,10 +209,10 @@ static void write_data(struct page *page)
         write_process(page, order[i]);
     }
     cmt_progress_end();
-    write_json(page, "job", cmt_html_summary(page->report));
+    write_json(page, "job", cmt_html_summary(page->report, page->focus));
 }
 
-int cmt_html_write(const struct cmt_report *report, FILE *stream)
+int cmt_html_write(const struct cmt_report *report, uint32_t focus, FILE *stream)
 {
     /* In the order of the template. */
     static const struct {
@@ -211,7 +222,7 @@ int cmt_html_write(const struct cmt_report *report, FILE *stream)
         {"{{title}}", write_title},   {"{{style}}", write_style}, {"{{verdict}}", write_verdict},
         {"{{owners}}", write_owners}, {"{{data}}", write_data},   {"{{script}}", write_script},
     };
-    struct page page = {.report = report, .stream = stream};
+    struct page page = {.report = report, .focus = focus, .stream = stream};
     const char *rest = cmt_html_template;
 
     for (size_t i = 0; i < CMT_COUNT(slots); i++) {

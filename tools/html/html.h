@@ -6,7 +6,10 @@
 
 #include "tools/load/report.h"
 
-/* Returns 0 or -ENOMEM. Write errors stay on the stream. */
-int cmt_html_write(const struct cmt_report *report, FILE *stream);
+/*
+ * It opens at `focus`, an index into the job's processes.
+ * Returns 0 or -ENOMEM. Write errors stay on the stream.
+ */
+int cmt_html_write(const struct cmt_report *report, uint32_t focus, FILE *stream);
 
 #endif

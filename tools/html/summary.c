@@ -105,21 +105,20 @@ static json_t *build_notes(const char *const *notes, size_t count)
     return array;
 }
 
-static json_t *build_process(const struct cmt_report *report, size_t index, struct cmt_arena *arena)
+static json_t *build_process(const struct cmt_job *job, size_t index, struct cmt_arena *arena)
 {
-    const struct cmt_job_process *process = &report->job.processes[index];
+    const struct cmt_job_process *process = &job->processes[index];
     const struct cmt_analysis *analysis = &process->analysis;
     const struct cmt_process *who = &analysis->snapshot->process;
     uint64_t taken_unix_ns = who->started_unix_ns + analysis->snapshot->moment.time_ns;
 
     /* clang-format off */
-    return json_pack("{so so so so so so ss sb so so so so so so so}",
+    return json_pack("{so so so so so ss sb so so so so so so so}",
         "name", cmt_html_text(cmt_job_process_name(process, arena)),
         "rank", cmt_json_number(who->rank),
         "pid", json_integer(who->pid),
         "host", cmt_html_text(who->host),
         "command", cmt_html_text(who->command),
-        "dump", cmt_html_text(report->paths[process->input]),
         "state", cmt_state_name(process->fate.state),
         "fallout", process->fallout,
         "takenUnixMs", cmt_json_size(taken_unix_ns / CMT_MILLISECOND_NS),
@@ -127,21 +126,21 @@ static json_t *build_process(const struct cmt_report *report, size_t index, stru
         "devices", build_devices(analysis),
         "owners", build_owners(analysis, arena),
         "outliers", build_outliers(process, arena),
-        "strays", build_strays(&report->job, index),
+        "strays", build_strays(job, index),
         "notes", build_notes(analysis->notes, analysis->note_count));
     /* clang-format on */
 }
 
-json_t *cmt_html_summary(const struct cmt_report *report)
+json_t *cmt_html_summary(const struct cmt_report *report, uint32_t focus)
 {
     struct cmt_arena arena = {0};
     json_t *processes = json_array();
 
     for (size_t i = 0; i < report->job.process_count; i++)
-        processes = cmt_json_append(processes, build_process(report, i, &arena));
+        processes = cmt_json_append(processes, build_process(&report->job, i, &arena));
     if (arena.failed)
         processes = cmt_json_append(processes, NULL);
     cmt_arena_release(&arena);
-    return json_pack("{so so}", "processes", processes, "notes",
+    return json_pack("{so so so}", "focus", json_integer(focus), "processes", processes, "notes",
                      build_notes(report->notes, report->note_count));
 }

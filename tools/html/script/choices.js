@@ -151,7 +151,10 @@ function frameChoice(model, frame, stacks) {
  */
 function failureChoice(model, failure) {
   /** @type {Choice["facts"]} */
-  const facts = [["Error", `${failure.error} (${failure.code}), from ${failure.api}`]];
+  const facts = [
+    ["Error", `${failure.error} (${failure.code})`],
+    ["Call", failure.api],
+  ];
   if (failure.driverRequest !== null && failure.driverRequest !== failure.request)
     facts.push(["Region asked", formatSize(failure.driverRequest)]);
   facts.push(["When", `${formatDuration(failure.time)} into the run`]);

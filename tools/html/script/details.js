@@ -20,34 +20,31 @@ function frameButton(model, index, choice) {
 }
 
 /**
- * Innermost first, with each run of frames that say little folded into one line.
+ * Innermost first. The frames that say little are folded away until they are asked for.
  * @param {Model} model
  * @param {number} stack
  * @param {Choice} choice
  */
-function stackElements(model, stack, choice) {
+function stackElement(model, stack, choice) {
   const frames = framesOf(model, stack);
-  if (!frames.length) return [make("p", "muted", "No stack was recorded.")];
-  const telling = Object.values(FRAME_FILTERS).find((isShown) =>
+  const isTelling = Object.values(FRAME_FILTERS).find((isShown) =>
     frames.some((frame) => isShown(model.frames[frame]))
   );
-  /** @type {(frame: number) => boolean} */
-  const isOpen = (frame) =>
-    !telling ||
-    telling(model.frames[frame]) ||
-    model.frames[frame].user ||
-    model.places[frame] === choice.frame;
-  /** @type {HTMLElement[]} */
-  const elements = [];
-  for (let first = 0, end = 0; first < frames.length; first = end) {
-    while (end < frames.length && isOpen(frames[end]) === isOpen(frames[first])) end++;
-    const buttons = frames.slice(first, end).map((frame) => frameButton(model, frame, choice));
-    const summary = make("summary", "", formatCount(buttons.length, "more frame"));
-    elements.push(
-      ...(isOpen(frames[first]) ? buttons : [make("details", "", summary, ...buttons)])
-    );
+  if (!isTelling) return make("p", "muted", "No stack was recorded.");
+  const buttons = frames.map((frame) => frameButton(model, frame, choice));
+  const minor = buttons.filter((_, i) => {
+    const frame = model.frames[frames[i]];
+    return !isTelling(frame) && !frame.user && model.places[frames[i]] !== choice.frame;
+  });
+  /** @param {boolean} isFolded */
+  function fold(isFolded) {
+    for (const button of minor) button.hidden = isFolded;
+    toggle.textContent = isFolded ? `Show all ${frames.length} frames` : "Show fewer frames";
   }
-  return elements;
+  const toggle = makeButton("plain fold", () => fold(!minor[0].hidden));
+  toggle.hidden = !minor.length;
+  fold(true);
+  return make("div", "", ...buttons, toggle);
 }
 
 /** @param {Model} model */
@@ -79,12 +76,12 @@ function startDetails() {
       byId("details-stack").replaceChildren(
         ...choice.stacks.flatMap(({ title, stack }) => [
           make("h3", "", title),
-          ...stackElements(model, stack, choice),
+          stackElement(model, stack, choice),
         ])
       );
     shownStacks = choice.stacks;
     const place = String(choice.frame === undefined ? -1 : model.places[choice.frame]);
-    for (const button of byId("details-stack").querySelectorAll("button"))
-      button.setAttribute("aria-pressed", String(button.dataset.place === place));
+    for (const button of byId("details-stack").querySelectorAll("button[data-place]"))
+      button.setAttribute("aria-pressed", String(button.getAttribute("data-place") === place));
   });
 }

@@ -148,7 +148,7 @@ class HistoryView {
     const marks = [];
     for (let level = 0; level <= this.highest; level += bytes) {
       const y = Math.round(this.y(level)) + 0.5;
-      const text = level ? formatSize(level).replace(/\.0+ /, " ") : "0";
+      const text = level ? formatSize(level).replace(/\.0+ |(\.\d)0 /, "$1 ") : "0";
       marks.push(
         makeSvg("line", { class: "grid", x1: PLOT.left, x2: this.x(duration), y1: y, y2: y }),
         makeSvg("text", { x: PLOT.left - 8, y: y + 4, "text-anchor": "end" }, text)
@@ -170,7 +170,12 @@ class HistoryView {
       const { space, history } = model.owners[owner];
       return space === state.space && history && !lettered.includes(owner);
     });
-    this.bands = [...lettered, ...selected];
+    // What stays longest goes at the bottom, where it does not ride on the spikes of the rest.
+    /** @type {(owner: number) => number} */
+    const steadiness = (owner) =>
+      (ownerAt(owner).history || []).reduce((a, b) => a + b, 0) /
+      (highestLevel(ownerAt(owner)) || 1);
+    this.bands = [...lettered.sort((a, b) => steadiness(b) - steadiness(a)), ...selected];
     let floor = this.times.map(() => 0);
     /** @type {(ceiling: number[], colour: number, isLit: boolean) => SVGElement[]} */
     const band = (ceiling, colour, isLit) => {
@@ -193,7 +198,7 @@ class HistoryView {
   }
 
   /**
-   * A band's letter, where the band is thickest over three intervals, if it fits there.
+   * A band's letter, where the band first comes near its greatest thickness, if it fits there.
    * @param {number[]} floor
    * @param {number[]} ceiling
    * @param {number} colour
@@ -206,8 +211,8 @@ class HistoryView {
         this.y(Math.min(...ceiling.slice(i - 1, i + 2)))
       );
     });
-    const best = room.lastIndexOf(Math.max(...room));
-    if (room[best] < 12) return [];
+    const best = room.findIndex((height) => height >= Math.max(12, 0.7 * Math.max(...room)));
+    if (best < 0) return [];
     const place = { x: this.x(this.times[best]), y: this.y((floor[best] + ceiling[best]) / 2) + 4 };
     return [makeSvg("text", { class: "letter", ...place }, OWNER_LETTERS.charAt(colour))];
   }

@@ -25,17 +25,27 @@ function ledgerBar({ ledger }) {
   return bar;
 }
 
-/** @param {Device} device */
-function describeNeighbours({ neighbours, neighbourCount }) {
-  const listed = neighbours.map(
-    ({ pid, name, bytes }) => `pid ${pid}${name ? ` (${name})` : ""}, ${formatSize(bytes)}`
-  );
+/**
+ * @param {Job} job
+ * @param {Device} device
+ */
+function describeNeighbours(job, { uuid, neighbours, neighbourCount }) {
+  const listed = neighbours.map(({ pid, name, bytes }) => {
+    const peer = job.processes.find(
+      (process) => process.pid === pid && process.devices.some((device) => device.uuid === uuid)
+    );
+    const known = peer && peer.rank !== null ? peer.name : name;
+    return `pid ${pid}${known ? ` (${known})` : ""}, ${formatSize(bytes)}`;
+  });
   if (neighbourCount > listed.length) listed.push(`and ${neighbourCount - listed.length} more`);
   return `Other processes: ${listed.join("; ")}`;
 }
 
-/** @param {Device} device */
-function ledgerCard(device) {
+/**
+ * @param {Job} job
+ * @param {Device} device
+ */
+function ledgerCard(job, device) {
   const title = make("strong", "", `GPU ${device.ordinal}`);
   const total = device.total === null ? "size unknown" : formatSize(device.total);
   const facts = [device.name, total, `peak in use ${formatSize(device.peak)}`].filter(Boolean);
@@ -50,10 +60,11 @@ function ledgerCard(device) {
     row.title = bytes === null ? meaning : `${meaning}: ${formatNumber(bytes)} bytes`;
     return row;
   });
+  if (device.total === null) facts.push("the bar shows only what is known");
   const heading = make("div", "heading", title, make("span", "muted", facts.join(" · ")));
   const card = make("div", "gpu", heading, ledgerBar(device), make("dl", "rows", ...rows));
   title.title = device.uuid;
-  if (device.neighbourCount) card.append(make("p", "help", describeNeighbours(device)));
+  if (device.neighbourCount) card.append(make("p", "help", describeNeighbours(job, device)));
   return card;
 }
 
@@ -63,8 +74,7 @@ function startLedger(job) {
     const { name, host, devices, state: fate, takenUnixMs } = job.processes[state.process];
     const taken = new Date(takenUnixMs).toISOString().slice(0, 19).replace("T", " ");
     byId("process").textContent = `${name} on ${host} · ${fate} · dump of ${taken} UTC`;
-    byId("ledgers").replaceChildren(
-      ...(devices.length ? devices.map(ledgerCard) : [make("p", "muted", "It used no GPU.")])
-    );
+    byId("ledgers").replaceChildren(...devices.map((device) => ledgerCard(job, device)));
+    if (!devices.length) byId("ledgers").append(make("p", "muted", "It used no GPU."));
   });
 }

@@ -48,19 +48,20 @@ function letteredOwners(model, isDrawn) {
 function ownerKeys(model, isDrawn) {
   const lettered = letteredOwners(model, isDrawn);
   /** @type {HTMLElement[]} */
-  const keys = lettered.map((i) => {
-    const { label, library } = model.owners[i];
-    const isShared = lettered.some((other) => other !== i && model.owners[other].label === label);
-    const text = isShared ? `${label}, ${library}` : label;
-    const key = makeButton(
-      "plain",
-      () => chooseOwner(model, i),
-      ownerSwatch(model.colours[i]),
-      text
-    );
-    key.dataset.owner = String(i);
-    return key;
-  });
+  const keys = lettered
+    // A site that allocates through several libraries has one key, which picks its largest owner.
+    .filter((owner, i) => !i || model.colours[owner] !== model.colours[lettered[i - 1]])
+    .map((owner) => {
+      const swatch = ownerSwatch(model.colours[owner]);
+      const key = makeButton(
+        "plain",
+        () => chooseOwner(model, owner),
+        swatch,
+        model.owners[owner].label
+      );
+      key.dataset.owner = String(owner);
+      return key;
+    });
   const drawn = model.owners.filter((owner) => owner.space === state.space && isDrawn(owner));
   if (drawn.length > lettered.length)
     keys.push(make("span", "", ownerSwatch(OTHER_COLOUR), "other sites"));

@@ -43,7 +43,8 @@ function showAbridged(process) {
       make("td", "number", formatSize(bytes))
     )
   );
-  const command = make("code", "", `cumemtrace report --html page.html ${process.dump}`);
+  const which = process.rank === null ? `--pid ${process.pid}` : `--rank ${process.rank}`;
+  const command = make("code", "", `cumemtrace report --html FILE ${which}`);
   byId("abridged").replaceChildren(
     makeHeading("Largest owners", ""),
     make("table", "", make("tbody", "", ...rows)),
@@ -106,7 +107,7 @@ async function start() {
   startLegends();
   startDetails();
   onChange("space", showContents);
-  await showProcess(0);
+  await showProcess(job.focus);
   document.body.classList.add("ready");
 }
 

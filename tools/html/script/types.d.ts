@@ -33,7 +33,6 @@ interface Process {
   pid: number;
   host: string;
   command: string;
-  dump: string;
   state: string;
   fallout: boolean;
   takenUnixMs: number;
@@ -46,6 +45,8 @@ interface Process {
 }
 
 interface Job {
+  /** The process to show first. */
+  focus: number;
   processes: Process[];
   notes: string[];
 }

@@ -1,0 +1,32 @@
+"""PyTorch's own viewer reads the export of a real job, and finds PyTorch's totals and more."""
+
+import json
+from collections import Counter
+
+import pytest
+from harness import MiB, Record, reader
+
+UNSEEN_BYTES = 100 * MiB
+
+
+@pytest.mark.parametrize("conf", [None, "expandable_segments:True"], ids=["default", "expandable"])
+def test_memory_viz_reads_the_export(torch_gpu, tmp_path, conf):
+    run = torch_gpu.trace("exported", env={"PYTORCH_CUDA_ALLOC_CONF": conf}, status=1)
+    allocated, reserved = (int(word) + UNSEEN_BYTES for word in run.stdout.split())
+    reader("export", "--format", "pytorch", "-o", tmp_path / "snapshot.pickle", run.dump_dir)
+
+    viewer = torch_gpu.run("memory_viz", tmp_path / "snapshot.pickle", allocated, reserved)
+    viewed = json.loads(viewer.stdout, object_hook=Record)
+    states, unseen = Counter(), []
+    for line in viewed.memory.splitlines():
+        stack, size = line.rsplit(" ", 1)
+        states[stack.split(";")[1]] += int(size)
+        unseen += [int(size)] if ":take_unseen" in stack else []
+
+    assert f"total_allocated: {viewed.sizes[0]}\n" in viewed.stats
+    assert f"total_reserved: {viewed.sizes[1]}\n" in viewed.stats
+    assert states == {"active_allocated": allocated, "inactive": reserved - allocated}
+    assert unseen == [UNSEEN_BYTES]
+    assert "raise OutOfMemoryError # 64.0GiB requested" in viewed.trace
+    assert "MEM[" not in viewed.trace, "a block outside every segment"
+    assert viewed.plots == [True, True]
