@@ -2,6 +2,8 @@
 
 import random
 
+import pytest
+from e2e.specimens import specimen
 from harness import GiB
 from harness.invented import invent_dumps
 from looking import column, painted, pairs, selection, settle, stack
@@ -79,3 +81,11 @@ def test_a_program_that_found_no_gpu(show, gpu):
 
 def test_wandering_about_a_job(show, tmp_path):
     wander(show(invent_dumps(tmp_path / "dumps", 12, 3000).folder), 3, steps=60)
+
+
+@pytest.mark.parametrize(
+    ("kind", "count"),
+    [("hostile-crowded", 1), ("hostile-faulted", 1), ("vanished", 1), ("deep", 2000)],
+)
+def test_wandering_about_an_odd_dump(show, tmp_path, kind, count):
+    wander(show(specimen(tmp_path / "dumps", kind, count)), 4, steps=12)

@@ -6,13 +6,14 @@ from collections import Counter
 import pytest
 from harness import MiB, Record, reader
 
-UNSEEN_BYTES = 100 * MiB
-
 
 @pytest.mark.parametrize("conf", [None, "expandable_segments:True"], ids=["default", "expandable"])
 def test_memory_viz_reads_the_export(torch_gpu, tmp_path, conf):
     run = torch_gpu.trace("exported", env={"PYTORCH_CUDA_ALLOC_CONF": conf}, status=1)
-    allocated, reserved = (int(word) + UNSEEN_BYTES for word in run.stdout.split())
+    pytorch_allocated, pytorch_reserved = map(int, run.stdout.split())
+    # The simulator's books also have what PyTorch cannot see: cuBLAS's memory, and the program's.
+    reserved = run.books_at("last").live_bytes(0)
+    allocated = reserved - (pytorch_reserved - pytorch_allocated)
     reader("export", "--format", "pytorch", "-o", tmp_path / "snapshot.pickle", run.dump_dir)
 
     viewer = torch_gpu.run("memory_viz", tmp_path / "snapshot.pickle", allocated, reserved)
@@ -26,7 +27,7 @@ def test_memory_viz_reads_the_export(torch_gpu, tmp_path, conf):
     assert f"total_allocated: {viewed.sizes[0]}\n" in viewed.stats
     assert f"total_reserved: {viewed.sizes[1]}\n" in viewed.stats
     assert states == {"active_allocated": allocated, "inactive": reserved - allocated}
-    assert unseen == [UNSEEN_BYTES]
+    assert unseen == [100 * MiB]
     assert "raise OutOfMemoryError # 64.0GiB requested" in viewed.trace
     assert "MEM[" not in viewed.trace, "a block outside every segment"
     assert viewed.plots == [True, True]

@@ -18,5 +18,6 @@ def take_unseen():
 
 take_unseen()
 torch.cuda.empty_cache()
+ctypes.CDLL("libcuda.so.1").cusim_save_books(b"last")
 print(torch.cuda.memory_allocated(), torch.cuda.memory_reserved(), flush=True)
 torch.empty(64 << 30, dtype=torch.uint8, device="cuda")
