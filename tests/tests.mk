@@ -50,6 +50,8 @@ $(UNIT_TESTS): $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT
 	$(CC) $(CMT_CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(UNIT_LIBS) \
 		-lcmocka -lm -pthread -ldl
 
+$(BUILD)/tests/unit/test_host_probe: $(call objects,interpose/probe/host.c interpose/probe/stat.c)
+
 $(UNIT_TESTS:=.run): %.run: % FORCE
 	@timeout -s KILL 300 $(EMULATOR) $< > $<.log 2>&1 || { cat $<.log; exit 1; }
 	@echo "$(<F): $$(grep -c '\[ *OK \]' $<.log) passed"

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import GiB, MiB, Neighbour, assert_accounted
+from harness import BUILD, GiB, MiB, Neighbour, assert_accounted
 
 SCENARIOS = [
     pytest.param(source.stem, name, id=name)
@@ -28,7 +28,28 @@ def test_rule(gpu, program, scenario):
         if scenario != "a_failed_free_keeps_the_memory":
             assert report.process.invalid_frees == 0
             assert run.stderr == ""
-    assert run.simulator["captures_broken"] == run.simulator["unpromised_calls_in_capture"] == 0
+    assert run.simulator["unpromised_calls_in_capture"] == 0
+
+
+@pytest.mark.parametrize(
+    ("program", "scenario"),
+    [
+        ("family_plain", "plain_and_pitched"),
+        ("family_plain", "managed_memory_is_apart"),
+        ("family_plain", "pinned_and_registered"),
+        ("family_plain", "a_free_is_charged_to_the_memorys_device"),
+        ("family_plain", "a_reset_spares_stream_ordered_and_virtual_memory"),
+        ("family_streams", "freed_memory_is_idle_until_a_synchronisation"),
+    ],
+)
+def test_a_runtime_whose_driver_calls_we_cannot_see(gpu, program, scenario):
+    objects = sorted(BUILD.glob("obj/cudart-13/*.o"))
+    runtime = gpu.compile("private_dlsym", shared=True, link=objects, flags=["-Wl,--wrap=dlsym"])
+
+    run = gpu.configure(devices=[8 * GiB] * 2).trace(program, scenario, preload=[runtime])
+
+    for report, books in steps(run):
+        assert_accounted(report, books)
 
 
 @pytest.mark.parametrize("seed", range(40))

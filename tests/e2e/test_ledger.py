@@ -98,6 +98,26 @@ def test_under_a_host_pid_we_are_not_our_own_neighbour(gpu, others):
     assert report.ledger().other_processes_bytes == sum(others)
 
 
+def test_under_a_host_pid_a_stranger_may_have_our_pid(gpu):
+    script = f'CUSIM_NEIGHBOURS={GiB}:0:$$ exec "$@"'
+
+    run = gpu.configure(nvml="host-pids").trace(
+        "/bin/sh", "-c", script, "sh", gpu.compile("hold"), 100
+    )
+
+    assert run.report_at("held").ledger() == TRUTH
+
+
+def test_under_host_pids_a_smaller_process_that_came_later_is_not_us(gpu):
+    run = gpu.configure(nvml="host-pids").start("hold", 100).wait_for("held")
+    other = gpu.configure(context=200 * MiB).start("hold", 100, traced=False).wait_for("held")
+
+    report = run.wait().report
+
+    assert_accounted(report, run.simulator)
+    assert report.ledger().other_processes_bytes == other.simulator.physical_bytes()
+
+
 def exported(library, prefix):
     return sorted(set(re.findall(rb"\0(%s\w+)(?=\0)" % prefix, (SIM / library).read_bytes())))
 

@@ -29,6 +29,15 @@ def test_totals_are_the_allocators_and_nothing_raises_an_alarm(
     assert (run.stderr, run.report.process.failure, run.report.verdict.cause) == ("", None, "none")
 
 
+def test_a_tensor_whose_mapping_is_gone_is_in_no_row_until_it_is_back(gpu):
+    run = gpu.trace(gpu.compile("tensors", link=["c10", "cudart", "cuda"]), "sleep_and_wake")
+    ledgers = [run.report_at(label).ledger() for label in run.stdout.split()]
+
+    awake, asleep = (15 * MiB, 5 * MiB), (0, 0)
+    assert [(ledger.in_use_bytes, ledger.cached_bytes) for ledger in ledgers] == [awake, asleep] * 2
+    assert (run.report.process.invalid_frees, run.stderr) == (0, "")
+
+
 def test_when_no_tensor_is_reported_the_report_shows_regions_and_says_so(gpu):
     plugin = gpu.compile(
         "routes", shared=True, name="libc10_cuda.so", flags=["-DLINKED_RUNTIME"], link=["cudart"]

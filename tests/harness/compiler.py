@@ -75,7 +75,7 @@ def compile_program(
     folder.mkdir(parents=True, exist_ok=True)
     with open(folder / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not _is_current(output, [path for path in libraries if path.endswith(".a")]):
+        if not _is_current(output, [path for path in libraries if path.endswith((".a", ".o"))]):
             command += ["-MMD", "-MF", str(folder / "depends"), "-o", str(output)]
             done = subprocess.run(command, capture_output=True, text=True, check=False)
             assert done.returncode == 0, f"{shlex.join(command)}\n{done.stderr}"

@@ -68,3 +68,16 @@ def test_cuda(gpu, cuda):
     assert disagreements(ours, theirs) == {}
     assert {"CUlaunchConfig.hStream", "cuIpcOpenMemHandle_v2", "CU_STREAM_LEGACY"} <= theirs.keys()
     assert len(facts) - len(shared) <= (10 if cuda == 12 else 0), "only 12 may lack a few"
+
+
+def test_nvml(gpu):
+    facts = facts_in(OUR_NVML)
+
+    theirs = printed(gpu, facts, ["nvml.h"])
+
+    assert printed(gpu, facts, [OUR_NVML]) == theirs
+    assert {
+        "nvmlMemory_v2",
+        "nvmlMemory_v2_t.reserved",
+        "nvmlProcessInfo_v1_t.pid",
+    } <= theirs.keys()

@@ -44,6 +44,8 @@ def test_the_reports_totals_and_largest_hole_are_pytorchs(training):
         tensors = [owner for owner in report.process.owners if owner.library == "PyTorch"]
 
         assert sum(owner.bytes for owner in tensors) == point.allocated_bytes
+        others_bytes = report.ledger().in_use_bytes - point.allocated_bytes
+        assert 0 <= report.device().peak_bytes - point.peak_bytes <= others_bytes
         assert report.ledger().cached_bytes == point.reserved_bytes - point.allocated_bytes
         assert report.device().fragmentation.largest_hole_bytes == point.largest_hole_bytes
         assert_adds_up(report)

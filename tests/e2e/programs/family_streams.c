@@ -151,6 +151,60 @@ static void the_per_thread_stream_can_be_captured(void)
     EXPECT(.gpu0 = 6);
 }
 
+static void an_abandoned_capture_leaves_nothing(void)
+{
+    CUgraphExec executable;
+    CUdeviceptr address;
+    CUgraph graph;
+
+    for (int i = 0; i < 20; i++) {
+        OK(cuStreamBeginCapture_v2_ptsz(NULL, CU_STREAM_CAPTURE_MODE_GLOBAL));
+        OK(cuMemAllocAsync_ptsz(&address, 6 * MiB, NULL));
+        RETURNS(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, cuStreamSynchronize_ptsz(NULL));
+        RETURNS(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, cuStreamEndCapture_ptsz(NULL, &graph));
+    }
+    OK(cuGraphCreate(&graph, 0));
+    OK(cuGraphInstantiateWithFlags(&executable, graph, 0));
+    OK(cuGraphLaunch(executable, NULL));
+    EXPECT(.gpu0 = 0);
+}
+
+static void a_capture_spreads_to_streams_that_wait_for_it(void)
+{
+    CUstream origin, joined;
+    CUgraphExec executable;
+    CUdeviceptr address;
+    CUevent event;
+    CUgraph graph;
+
+    OK(cuStreamCreate(&origin, CU_STREAM_NON_BLOCKING));
+    OK(cuStreamCreate(&joined, CU_STREAM_NON_BLOCKING));
+    OK(cuEventCreate(&event, 0));
+    OK(cuStreamBeginCapture_v2(origin, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(cuEventRecord(event, origin));
+    OK(cuStreamWaitEvent(joined, event, 0));
+    OK(cuMemAllocAsync(&address, 6 * MiB, joined));
+    OK(cuEventRecord(event, joined));
+    OK(cuStreamWaitEvent(origin, event, 0));
+    OK(cuStreamEndCapture(origin, &graph));
+    EXPECT(.gpu0 = 0);
+    OK(cuGraphInstantiateWithFlags(&executable, graph, 0));
+    OK(cuGraphLaunch(executable, origin));
+    EXPECT(.gpu0 = 6);
+}
+
+static void a_refused_destroy_keeps_the_pool(void)
+{
+    CUmemoryPool pool;
+    CUdeviceptr address;
+
+    OK(cuMemAllocAsync(&address, 2 * MiB, NULL));
+    OK(cuDeviceGetDefaultMemPool(&pool, 0));
+    RETURNS(CUDA_ERROR_INVALID_VALUE, cuMemPoolDestroy(pool));
+    OK(cuMemAllocAsync(&address, 4 * MiB, NULL));
+    EXPECT(.gpu0 = 6, .idle = 26);
+}
+
 static void one_graph_frees_what_another_allocates(void)
 {
     CUDA_MEM_ALLOC_NODE_PARAMS first = {.poolProps = *POOL(on_device(0)), .bytesize = 4 * MiB};
@@ -189,6 +243,9 @@ int main(int count, char **arguments)
         SCENARIO(host_and_managed_pools_are_not_device_memory),
         SCENARIO(captured_memory_is_live_only_after_a_launch),
         SCENARIO(the_per_thread_stream_can_be_captured),
+        SCENARIO(an_abandoned_capture_leaves_nothing),
+        SCENARIO(a_capture_spreads_to_streams_that_wait_for_it),
+        SCENARIO(a_refused_destroy_keeps_the_pool),
         SCENARIO(one_graph_frees_what_another_allocates),
         {0},
     };

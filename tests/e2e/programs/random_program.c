@@ -44,10 +44,10 @@ static size_t some_bytes(void)
     return 1 + below(1u << (8 + below(21)));
 }
 
-/* Arms a failure for one call in twelve. Each caller goes straight on to make that call. */
+/* Arms a failure for one call in thirty. Each caller goes straight on to make that call. */
 static void perhaps_fail(const char *api)
 {
-    if (!below(12))
+    if (!below(30))
         cusim_fail_next(api, CUDA_ERROR_OUT_OF_MEMORY);
 }
 

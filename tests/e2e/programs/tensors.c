@@ -44,10 +44,31 @@ static void cpu_tensor(void)
     mark_totals();
 }
 
+/* As vLLM does: a tensor's memory is unmapped and released, and later mapped anew. */
+static void sleep_and_wake(void)
+{
+    const struct c10_device gpu = {1, 0};
+    CUmemGenericAllocationHandle handle;
+    CUdeviceptr address;
+
+    use_primary(0);
+    OK(cuMemAddressReserve(&address, 20 * MiB, 0, 0, 0));
+    for (int round = 0; round < 2; round++) {
+        OK(cuMemCreate(&handle, 20 * MiB, PHYSICAL(on_device(0)), 0));
+        OK(cuMemMap(address, 20 * MiB, 0, handle, 0));
+        if (!round)
+            c10_report_usage((void *)address, 15 * MiB, 15 * MiB, 20 * MiB, gpu);
+        mark_step();
+        OK(cuMemUnmap(address, 20 * MiB));
+        OK(cuMemRelease(handle));
+        mark_step();
+    }
+}
+
 int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {
-        SCENARIO(churn), SCENARIO(retry), SCENARIO(cpu_tensor), {0}};
+        SCENARIO(churn), SCENARIO(retry), SCENARIO(sleep_and_wake), SCENARIO(cpu_tensor), {0}};
 
     return run_scenario(scenarios, arguments);
 }

@@ -47,6 +47,7 @@ def point(*_):
         ),
         "regions": sorted([segment["address"], segment["total_size"]] for segment in segments),
         "allocated_bytes": torch.cuda.memory_allocated(),
+        "peak_bytes": torch.cuda.max_memory_allocated(),
         "reserved_bytes": torch.cuda.memory_reserved(),
         "largest_hole_bytes": max(
             (b["size"] for b in blocks if b["state"] == "inactive"), default=0
