@@ -171,7 +171,9 @@ void cmt_gpus_before_context(uint32_t ordinal)
     if (!cmt_probe_identify(ordinal) || (gpus.context_mask >> ordinal & 1))
         return;
     cmt_record_touch(ordinal);
-    order_reading(CMT_TENANCY_BASELINE, (uint64_t)1 << ordinal, BASELINE_WAIT_NS);
+    /* A context that was made out of our sight would put us in the list of those who came first. */
+    if (cmt_probe_primary_is_active(ordinal) <= 0)
+        order_reading(CMT_TENANCY_BASELINE, (uint64_t)1 << ordinal, BASELINE_WAIT_NS);
     gpus.context_mask |= (uint64_t)1 << ordinal;
 }
 
