@@ -150,12 +150,14 @@ CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties)
 CUresult cuMemPoolDestroy(CUmemoryPool pool)
 {
     struct cmt_call call = CMT_CALL(cuMemPoolDestroy);
+    uint64_t id = 0;
 
     if (cmt_call_is_recorded(&call)) {
-        cmt_record_pool_end((uintptr_t)pool);
+        id = cmt_record_pool_end_begin((uintptr_t)pool);
         cmt_probe_await_reserves();
     }
     CMT_FORWARD(&call, cuMemPoolDestroy, pool);
+    cmt_record_pool_end(id, (uintptr_t)pool, call.result == CUDA_SUCCESS);
     return cmt_call_end(&call);
 }
 

@@ -64,17 +64,34 @@ static void drop_if_finished(struct cmt_pool *pool)
         cmt_table_remove(&cmt_recorder.pools, pool);
 }
 
-void cmt_record_pool_end(uint64_t handle)
+uint64_t cmt_record_pool_end_begin(uint64_t handle)
 {
     if (!cmt_recorder_enter())
-        return;
+        return 0;
 
     struct cmt_pool *pool = cmt_alias_find(&cmt_recorder.pool_handles, handle);
+    uint64_t id = pool ? pool->entry.key : 0;
 
     if (pool) {
         cmt_alias_remove(&cmt_recorder.pool_handles, handle);
         pool->handle = 0;
+    }
+    cmt_recorder_unlock();
+    return id;
+}
+
+void cmt_record_pool_end(uint64_t id, uint64_t handle, bool destroyed)
+{
+    if (!id || !cmt_recorder_enter())
+        return;
+
+    struct cmt_pool *pool = cmt_table_find(&cmt_recorder.pools, id);
+
+    if (pool && destroyed) {
         drop_if_finished(pool);
+    } else if (pool) {
+        pool->handle = handle;
+        cmt_alias_set(&cmt_recorder.pool_handles, handle, pool);
     }
     cmt_recorder_unlock();
 }

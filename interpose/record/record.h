@@ -112,7 +112,10 @@ void cmt_record_context_end(uint32_t id);
 /* Pools, and the driver's reserves. */
 
 void cmt_record_pool(uint64_t handle, uint32_t ordinal, enum cmt_memory memory);
-void cmt_record_pool_end(uint64_t handle);
+
+/* Before and after the real call that destroys a pool. The first gives the second its `id`. */
+uint64_t cmt_record_pool_end_begin(uint64_t handle);
+void cmt_record_pool_end(uint64_t id, uint64_t handle, bool destroyed);
 
 /* If we know the allocation's pool, sets its `ordinal` and `memory` to that pool's. */
 void cmt_record_pool_place(struct cmt_allocation *allocation);
@@ -129,11 +132,11 @@ void cmt_record_reserve_size(const struct cmt_reserve *reserve, uint64_t size_by
 /* Graphs. Their allocations are live from a launch until a free. */
 
 /*
- * A node that allocates, or with a size of 0 frees. While a stream captures into a graph that the
- * driver will not name, `graph` is that stream, until cmt_record_graph_rename.
+ * A node that allocates, or with a size of 0 frees. During a capture `graph` names that capture,
+ * until cmt_record_graph_rename gives its nodes to the graph that it made, or with 0 drops them.
  */
 void cmt_record_graph_node(uint64_t graph, const struct cmt_allocation *allocation);
-void cmt_record_graph_rename(uint64_t stream, uint64_t graph);
+void cmt_record_graph_rename(uint64_t capture, uint64_t graph);
 void cmt_record_graph_instantiate(uint64_t executable, uint64_t graph);
 void cmt_record_graph_run(uint64_t executable);
 void cmt_record_graph_end(uint64_t graph_or_executable);
