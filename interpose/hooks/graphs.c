@@ -77,10 +77,11 @@ CUresult cuGraphAddNode_v2(void **node, CUgraph graph, void *const *after, const
 
 static CUresult end_capture(struct cmt_call call, CUstream stream, CUgraph *graph)
 {
+    uint64_t capture = cmt_call_is_recorded(&call) ? cmt_place_capture(&call, stream) : 0;
     bool done = CMT_FORWARD(&call, cuStreamEndCapture, stream, graph);
 
     if (cmt_call_is_recorded(&call))
-        cmt_record_graph_rename(cmt_place_stream(&call, stream),
+        cmt_record_graph_rename(capture ? capture : cmt_place_stream(&call, stream),
                                 done && graph ? (uintptr_t)*graph : 0);
     return cmt_call_end(&call);
 }

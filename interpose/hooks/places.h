@@ -13,7 +13,7 @@ uint64_t cmt_place_stream(const struct cmt_call *call, CUstream stream);
 /* The stream's device, which need not be the current one. */
 uint32_t cmt_place_stream_device(const struct cmt_call *call, CUstream stream);
 
-/* What the recorder calls the graph that the stream captures into; 0 if it is not capturing. */
+/* What the recorder calls the stream's capture until it ends; 0 if it is not capturing. */
 uint64_t cmt_place_capture(const struct cmt_call *call, CUstream stream);
 
 #endif

@@ -71,8 +71,7 @@ uint32_t cmt_probe_stream_ordinal(CUstream stream)
 uint64_t cmt_probe_capture(CUstream stream)
 {
     CUresult result = CUDA_ERROR_NOT_SUPPORTED;
-    CUgraph graph = NULL;
-    uint64_t id;
+    uint64_t id = 0;
     int status = 0;
 
     if (stream == CU_STREAM_PER_THREAD)
@@ -84,12 +83,13 @@ uint64_t cmt_probe_capture(CUstream stream)
 
     int info_status = 0;
 
-    if (CMT_ASK(cuStreamGetCaptureInfo_v2, stream, &info_status, &id, &graph, NULL, NULL) !=
+    if (CMT_ASK(cuStreamGetCaptureInfo_v2, stream, &info_status, &id, NULL, NULL, NULL) !=
         CUDA_SUCCESS)
         return result == CUDA_SUCCESS ? (uintptr_t)stream : 0;
     if (info_status != CU_STREAM_CAPTURE_STATUS_ACTIVE)
         return 0;
-    return (uintptr_t)(graph ? graph : stream);
+    /* Not the graph's handle: a capture that is abandoned leaves that free for another graph. */
+    return id | (uint64_t)1 << 63;
 }
 
 uint64_t cmt_probe_pool(uint32_t ordinal)

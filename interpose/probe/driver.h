@@ -22,7 +22,7 @@ void cmt_probe_forget_contexts(void);
 /* The device of a stream that is not a default one, or CMT_NONE. */
 uint32_t cmt_probe_stream_ordinal(CUstream stream);
 
-/* The graph that it captures into, or the stream itself if the driver will not say; else 0. */
+/* A number for its capture, unlike any handle; the stream itself if the driver gives none; or 0. */
 uint64_t cmt_probe_capture(CUstream stream);
 
 /* The pool that the device's stream-ordered allocations come from, or 0. */

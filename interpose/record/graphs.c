@@ -81,13 +81,13 @@ static void copy_steps(uint64_t to, uint64_t from)
         add_step(to, &steps[i]);
 }
 
-void cmt_record_graph_rename(uint64_t stream, uint64_t graph)
+void cmt_record_graph_rename(uint64_t capture, uint64_t graph)
 {
-    if (stream == graph || !cmt_recorder_enter())
+    if (capture == graph || !cmt_recorder_enter())
         return;
     if (graph)
-        copy_steps(graph, stream);
-    remove_graph(stream);
+        copy_steps(graph, capture);
+    remove_graph(capture);
     cmt_recorder_unlock();
 }
 

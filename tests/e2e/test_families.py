@@ -52,6 +52,18 @@ def test_a_runtime_whose_driver_calls_we_cannot_see(gpu, program, scenario):
         assert_accounted(report, books)
 
 
+@pytest.mark.parametrize("hidden", ["cuStreamGetCaptureInfo_v2", "cuStreamIsCapturing"])
+@pytest.mark.parametrize(
+    "scenario",
+    ["captured_memory_is_live_only_after_a_launch", "an_abandoned_capture_leaves_nothing"],
+)
+def test_capture_is_followed_with_either_of_the_drivers_two_questions(gpu, scenario, hidden):
+    run = gpu.configure(hide=[hidden, f"{hidden}_ptsz"]).trace("family_streams", scenario)
+
+    for report, books in steps(run):
+        assert_accounted(report, books)
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_a_random_program_is_accounted_exactly(gpu, seed):
     threads = (1, 2, 4, 8)[seed % 4]

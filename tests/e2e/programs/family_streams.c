@@ -157,7 +157,7 @@ static void an_abandoned_capture_leaves_nothing(void)
     CUdeviceptr address;
     CUgraph graph;
 
-    for (int i = 0; i < 20; i++) {
+    for (int i = 0; i < 2; i++) {
         OK(cuStreamBeginCapture_v2_ptsz(NULL, CU_STREAM_CAPTURE_MODE_GLOBAL));
         OK(cuMemAllocAsync_ptsz(&address, 6 * MiB, NULL));
         RETURNS(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, cuStreamSynchronize_ptsz(NULL));

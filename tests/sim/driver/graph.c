@@ -19,6 +19,7 @@ struct CUgraphNode_st {
 struct CUgraph_st {
     struct CUgraphNode_st *nodes;
     size_t count;
+    CUgraph next_spare;
 };
 
 struct CUgraphExec_st {
@@ -30,15 +31,22 @@ static struct {
     uint64_t used_bytes, reserved_bytes;
 } memory[SIM_MAX_GPUS];
 
+/* The handle that was destroyed last is the next to be given out. */
+static CUgraph spare;
+
 CUgraph sim_graph_new(void)
 {
-    return sim_new(sizeof(struct CUgraph_st));
+    CUgraph graph = spare ?: sim_new(sizeof(*graph));
+
+    spare = graph->next_spare;
+    return graph;
 }
 
 void sim_graph_delete(CUgraph graph)
 {
     free(graph->nodes);
-    free(graph);
+    *graph = (struct CUgraph_st){.next_spare = spare};
+    spare = graph;
 }
 
 static CUresult add_node(CUgraph graph, struct CUgraphNode_st node)
