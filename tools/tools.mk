@@ -21,3 +21,7 @@ $(BUILD)/libcmttools.a: $(filter-out %/tools/main.o,$(TOOL_OBJECTS))
 
 $(BUILD)/cumemtrace: $(BUILD)/obj/tools/main.o $(BUILD)/libcmttools.a $(BUILD)/libcmt.a
 	$(CC) $(CMT_CFLAGS) $(LDFLAGS) -o $@ $^ -Wl,--gc-sections,--as-needed $(TOOL_LIBS)
+
+$(BUILD)/tests/unit/test_render: $(call objects,$(addprefix tools/,render/table.c \
+	render/terminal.c render/width.c symbols/demangle.c symbols/inlined.c))
+$(BUILD)/tests/unit/test_render: UNIT_LIBS = -lsupc++

@@ -29,7 +29,8 @@
     "torch::autograd::dispatch_ at::detail:: at::meta:: at::TensorIterator ::set_output " \
     "at::cuda::detail:: at::compositeexplicit torch::autograd::Node:: ::thread_init "     \
     "::thread_main "                                                                      \
-    "CachingAllocator:: TypeError_to_NotImplemented_ Engine::evaluate_function"
+    "CachingAllocator:: TypeError_to_NotImplemented_ Engine::evaluate_function "          \
+    "handle_torch_function"
 #define MAKING_OPERATORS                                                                   \
     "empty zeros ones full rand normal arange linspace eye to_ _to_copy copy_ clone new_ " \
     "scalar_tensor lift resize_"

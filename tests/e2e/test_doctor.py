@@ -1,7 +1,9 @@
 """`cumemtrace doctor` on simulated machines, each with something wrong."""
 
 import os
+import pty
 import re
+import subprocess
 import sys
 
 import pytest
@@ -144,3 +146,16 @@ def test_pytorch_is_judged_by_its_build(gpu, tmp_path, cuda, library, words):
         (tmp_path / "torch/lib/libc10.so").symlink_to(SIM / "lib" / name)
 
     assert words in examine(gpu, PYTHONPATH=tmp_path)["PyTorch"]
+
+
+def test_long_work_shows_progress_on_a_terminal_alone(gpu):
+    env = {**gpu.configure(nvml="stalled-init").environment(traced=False), "TERM": "xterm"}
+    command = [READER, "doctor", "--timeout=500ms"]
+    ours, theirs = pty.openpty()
+    subprocess.run(command, env=env, stdout=subprocess.DEVNULL, stderr=theirs, check=True)
+    os.set_blocking(ours, False)
+
+    assert b"\r\033[Kcumemtrace: checking " in os.read(ours, 4096)
+    assert subprocess.run(command, env=env, capture_output=True, check=True).stderr == b""
+    os.close(ours)
+    os.close(theirs)

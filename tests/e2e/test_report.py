@@ -262,3 +262,12 @@ def test_a_failed_write_is_reported(tmp_path):
 
     assert done.returncode == 1
     assert "No space left" in done.stderr
+
+
+def test_peak_lists_who_held_memory_that_has_since_been_freed(gpu):
+    run = gpu.trace("peak")
+    peak_bytes = run.simulator.peak_bytes(0)
+    at_peak = run.json("report", "--peak", "--top=0").processes[0].owners
+
+    assert sum(owner.bytes for owner in at_peak if owner.device == 0) == peak_bytes
+    assert "peak.c:" in section(text_report("--peak", run.dump_dir), "Owners of GPU 0 at its peak")

@@ -212,6 +212,23 @@ static void print_place(const struct cmt_sheet *sheet, struct place place, bool 
         cmt_section_map(sheet, place.device, place.top, &legend);
 }
 
+/* After a clean exit little is left, and the peak is what the user came to see. */
+static void point_to_peak(const struct cmt_sheet *sheet)
+{
+    for (size_t i = 0; !sheet->view->peak && !sheet->failure && i < sheet->snapshot->device_count;
+         i++) {
+        const struct cmt_device *device = &sheet->snapshot->devices[i];
+
+        if (sheet->analysis->ledgers[i].in_use_bytes >= device->peak_bytes / 2)
+            continue;
+        cmt_terminal_end_line(sheet->out);
+        cmt_terminal_wrap(sheet->out, 2, CMT_STYLE_PLAIN,
+                          "GPU %" PRIu32 " had %s in use at its peak; --peak shows who held it.",
+                          device->ordinal, cmt_size(device->peak_bytes).text);
+        return;
+    }
+}
+
 void cmt_section_owners(const struct cmt_sheet *sheet)
 {
     const struct cmt_failure *failure = sheet->failure;
@@ -224,6 +241,7 @@ void cmt_section_owners(const struct cmt_sheet *sheet)
     }
     if (!sheet->memory_matters)
         first.top = view->top_elsewhere;
+    point_to_peak(sheet);
     print_place(sheet, first, sheet->memory_matters);
     for (uint32_t memory = 0; memory < CMT_MEMORY_COUNT; memory++)
         for (uint32_t i = 0; i <= sheet->snapshot->device_count; i++) {
