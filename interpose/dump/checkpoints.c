@@ -179,6 +179,7 @@ uint64_t cmt_checkpoints_tick(void)
 
     if (cmt_dump_is_exiting())
         return CMT_NEVER;
+    cmt_exit_tick();
     cmt_alarm_tick();
     cmt_requests_tick();
     cmt_stat_read(0, &stat);

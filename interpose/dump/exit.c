@@ -27,6 +27,7 @@ static struct {
     struct cmt_job close_job;
     struct cmt_job write_job;
     struct cmt_snapshot *before_teardown; /* the writer's */
+    uint64_t finalizing_ns; /* the writer's too: when it first saw the teardown, or 0 */
     uint32_t status;
     uint64_t deadline_ns;
 } leaving;
@@ -41,10 +42,26 @@ bool cmt_dump_is_exiting(void)
     return leaving.exiting;
 }
 
+void cmt_exit_tick(void)
+{
+    if (!leaving.finalizing_ns && cmt_stack_python_is_finalizing())
+        leaving.finalizing_ns = cmt_clock_now_ns();
+}
+
+static struct cmt_snapshot *take(uint32_t status)
+{
+    uint64_t teardown_ns = leaving.finalizing_ns ? cmt_clock_now_ns() - leaving.finalizing_ns : 0;
+    struct cmt_snapshot *snapshot = cmt_writer_take(CMT_REASON_EXIT, status);
+
+    if (snapshot && teardown_ns < LONGEST_TEARDOWN_NS)
+        snapshot->moment.teardown_ns = CMT_MIN(teardown_ns, snapshot->moment.time_ns);
+    return snapshot;
+}
+
 static void keep_state(struct cmt_job *job)
 {
     (void)job;
-    leaving.before_teardown = cmt_writer_take(CMT_REASON_EXIT, CMT_NONE);
+    leaving.before_teardown = take(CMT_NONE);
 }
 
 void cmt_dump_before_release(void)
@@ -96,6 +113,7 @@ static void show_earlier(struct cmt_snapshot *last, const struct cmt_snapshot *b
     }
     last->moment.before_teardown = true;
     last->moment.time_ns = before->moment.time_ns;
+    last->moment.teardown_ns = before->moment.teardown_ns;
     last->timeline = before->timeline;
     last->host = before->host;
     last->devices = before->devices;
@@ -112,7 +130,7 @@ static void show_earlier(struct cmt_snapshot *last, const struct cmt_snapshot *b
 
 static void write_exit(struct cmt_job *job)
 {
-    struct cmt_snapshot *last = cmt_writer_take(CMT_REASON_EXIT, leaving.status);
+    struct cmt_snapshot *last = take(leaving.status);
 
     (void)job;
     if (!last)

@@ -35,6 +35,9 @@ int cmt_writer_lost(void);
 
 void cmt_exit_reset_in_child(void);
 
+/* Notes when Python begins its teardown, which may be seconds before it frees anything. */
+void cmt_exit_tick(void);
+
 void cmt_checkpoints_reset(void);
 uint64_t cmt_checkpoints_tick(void);
 

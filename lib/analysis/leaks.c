@@ -189,8 +189,8 @@ static void note_if_too_short(const struct cmt_activity *activity, struct cmt_ar
 {
     const struct cmt_snapshot *snapshot = activity->sites->snapshot;
     uint32_t start = CMT_MIN(cmt_intervals_start(activity->any_allocating), activity->busy_end);
-    uint64_t run_ns = snapshot->moment.time_ns -
-                      CMT_MIN(snapshot->moment.time_ns, start * snapshot->timeline.interval_ns);
+    uint64_t outside_ns = start * snapshot->timeline.interval_ns + snapshot->moment.teardown_ns;
+    uint64_t run_ns = snapshot->moment.time_ns - CMT_MIN(snapshot->moment.time_ns, outside_ns);
 
     leaks->too_short = !leaks->count && !leaks->creep_count && run_ns < CMT_LEAK_SURE_NS;
     if (leaks->too_short)

@@ -42,7 +42,7 @@ static const struct cmt_field moment[] = {
     CHOICE(reason, CMT_REASON_COUNT), STRING(label, 0), SIZE(sequence, 0), TIME(time_ns, 0),
     TIME(next_checkpoint_ns, OPTIONAL), NUMBER(exit_status, OPTIONAL), SWITCH(before_teardown),
     SWITCH(incomplete), SIZE(failure_count, 0), SIZE(recovered_count, 0),
-    SIZE(recovered_through, 0), SIZE(invalid_free_count, 0),
+    SIZE(recovered_through, 0), SIZE(invalid_free_count, 0), TIME(teardown_ns, 0),
 };
 #undef RECORD
 

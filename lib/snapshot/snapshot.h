@@ -68,6 +68,9 @@ struct cmt_moment {
     uint64_t recovered_count;    /* how many of them the job has recovered from */
     uint64_t recovered_through;  /* it has recovered from each failure up to this `number` */
     uint64_t invalid_free_count; /* `invalid_frees` holds only the first few distinct ones */
+
+    /* Exit dumps: how long Python had been tearing down by `time_ns`, as far as was seen; or 0. */
+    uint64_t teardown_ns;
 };
 
 /* The host's side. Any figure may be CMT_UNKNOWN, and a limit CMT_UNLIMITED. */

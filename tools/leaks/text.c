@@ -30,9 +30,12 @@ static void print_summary(const struct printer *printer)
     struct cmt_terminal *out = printer->out;
     uint64_t longest_ns = 0;
 
-    for (size_t i = 0; i < findings->count; i++)
+    for (size_t i = 0; i < findings->count; i++) {
+        const struct cmt_moment *moment = &findings->items[i].process->analysis.snapshot->moment;
+
         longest_ns =
-            CMT_MAX(longest_ns, findings->items[i].process->analysis.snapshot->moment.time_ns);
+            CMT_MAX(longest_ns, moment->time_ns - CMT_MIN(moment->time_ns, moment->teardown_ns));
+    }
     if (findings->leak_count)
         cmt_terminal_print(out, CMT_STYLE_BAD, "%zu leak%s", findings->leak_count,
                            cmt_words_plural(findings->leak_count));

@@ -64,6 +64,7 @@ static void add_account(struct cmt_activity *activity, size_t index)
 {
     const struct cmt_snapshot *snapshot = activity->sites->snapshot;
     const struct cmt_account *account = &snapshot->accounts[index];
+    enum cmt_purpose purpose = activity->sites->origins[account->stack].purpose;
     struct cmt_point points[CMT_MAX_INTERVALS];
     cmt_intervals allocating = 0, freeing = 0;
     uint64_t level = 0;
@@ -80,9 +81,11 @@ static void add_account(struct cmt_activity *activity, size_t index)
     activity->freeing[index] = freeing;
     activity->any_allocating |= allocating;
     activity->any_freeing |= freeing;
+    if (purpose == CMT_PURPOSE_PARAMETERS)
+        activity->parameter_count += account->live.count;
     if (account->allocation_count < REPEATED)
         return;
-    activity->by_purpose[activity->sites->origins[account->stack].purpose] |= allocating;
+    activity->by_purpose[purpose] |= allocating;
     if (computes_loss(snapshot, account->stack))
         activity->scoring |= allocating;
 }
@@ -103,12 +106,17 @@ int cmt_activity_find(const struct cmt_sites *sites, struct cmt_arena *arena,
         add_account(activity, i);
     activity->busy_end = cmt_intervals_end(activity->any_allocating);
 
+    uint64_t tearing_down = snapshot->moment.teardown_ns / snapshot->timeline.interval_ns;
+
+    activity->run_end = snapshot->timeline.interval_count -
+                        (uint32_t)CMT_MIN(tearing_down, snapshot->timeline.interval_count - 1);
+
     /* A use that came after the last free as well was a launch. */
     uint32_t changes_end = cmt_intervals_end(activity->any_allocating | activity->any_freeing);
 
     for (size_t i = 0; i < snapshot->device_count; i++) {
         const struct cmt_device *device = &snapshot->devices[i];
-        uint64_t used = device->last_use_ns / CMT_MAX(snapshot->timeline.interval_ns, 1);
+        uint64_t used = device->last_use_ns / snapshot->timeline.interval_ns;
 
         if (device->launch_count && used > changes_end && used < snapshot->timeline.interval_count)
             activity->busy_end = CMT_MAX(activity->busy_end, (uint32_t)used + 1);

@@ -18,7 +18,9 @@ struct cmt_activity {
     cmt_intervals any_freeing;
     cmt_intervals by_purpose[CMT_PURPOSE_COUNT]; /* accounts that allocate again and again */
     cmt_intervals scoring;                       /* those of them that compute a loss */
-    uint32_t busy_end; /* from this interval on, nothing was allocated or launched */
+    uint32_t busy_end;        /* from this interval on, nothing was allocated or launched */
+    uint32_t run_end;         /* and from this one on, Python was only tearing down */
+    uint64_t parameter_count; /* live tensors: a model has no more layers than that */
 };
 
 int cmt_activity_find(const struct cmt_sites *sites, struct cmt_arena *arena,

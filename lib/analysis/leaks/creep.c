@@ -43,7 +43,7 @@ static bool creeps(const struct cmt_activity *activity, const struct cmt_point *
                    struct cmt_creep *creep)
 {
     const struct cmt_snapshot *snapshot = activity->sites->snapshot;
-    uint32_t total = snapshot->timeline.interval_count;
+    uint32_t total = activity->run_end;
     uint64_t floors[CMT_MAX_INTERVALS];
     struct cmt_trend trend;
 
@@ -52,10 +52,10 @@ static bool creeps(const struct cmt_activity *activity, const struct cmt_point *
 
     /* A program's last moments free tensors, empty caches and destroy contexts. */
     uint32_t ending = snapshot->moment.reason == CMT_REASON_EXIT ? CMT_MIN(total, 2) : 0;
-    uint32_t counts[] = {total - ending, activity->busy_end};
+    uint32_t counts[] = {total - ending, CMT_MIN(total, activity->busy_end)};
 
     for (size_t i = 0; i < CMT_COUNT(counts); i++) {
-        if (counts[i] * 5 < total * 3 ||
+        if (!counts[i] || counts[i] * 5 < total * 3 ||
             (counts[i] < total && !ending && floors[total - 1] < floors[counts[i] - 1]) ||
             !cmt_trend_find(floors, counts[i], counts[i] / 4, &trend))
             continue;

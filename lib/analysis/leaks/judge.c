@@ -340,9 +340,23 @@ static void fill_amount(const struct cmt_suspect *suspect, const struct history 
 /* Layers keep all of what one stack allocates, or none; a loop that keeps outputs, only some. */
 static bool may_be_one_pass(const struct cmt_suspect *suspect, const struct cmt_account *account)
 {
+    const struct cmt_activity *activity = suspect->activity;
+    bool computed = activity->sites->origins[account->stack].purpose == CMT_PURPOSE_ACTIVATIONS;
+
     return account->live.count <= MOST_LAYERS &&
            account->live.count * 10 >= account->allocation_count * 9 &&
-           cmt_activity_in_layers(suspect->activity->sites, account->stack);
+           (cmt_activity_in_layers(activity->sites, account->stack) ||
+            (computed && account->live.count <= activity->parameter_count));
+}
+
+/* Activations that the only backward pass freed were needed until then. */
+static bool ends_in_backward(const struct cmt_activity *activity, const struct history *history,
+                             uint32_t from, uint32_t to)
+{
+    cmt_intervals backward = activity->by_purpose[CMT_PURPOSE_GRADIENTS];
+
+    return !(backward & cmt_intervals_between(from, (from + to) / 2)) &&
+           backward & cmt_intervals_between(history->cliff, CMT_MAX_INTERVALS);
 }
 
 /* For how many intervals, from `from` at the earliest, the program did nothing before its end. */
@@ -353,7 +367,7 @@ static uint32_t idle_length(const struct cmt_suspect *suspect, const struct hist
     uint64_t failure_ns = snapshot->failure.time_ns;
     uint32_t end = ended_in_failure(suspect)
                        ? interval_at(snapshot, failure_ns - CMT_MIN(failure_ns, STALL_NS))
-                       : history->cliff;
+                       : CMT_MIN(history->cliff, suspect->activity->run_end);
 
     return end - CMT_MIN(end, CMT_MAX(from, suspect->activity->busy_end));
 }
@@ -383,6 +397,8 @@ static enum cmt_judgement weigh(const struct cmt_suspect *suspect, const struct 
         if (span_ns < (computes ? LOOPING_NS : PASS_NS))
             return CMT_JUDGED_ONE_PASS;
     }
+    if (purpose == CMT_PURPOSE_ACTIVATIONS && ends_in_backward(activity, history, from, to))
+        return CMT_JUDGED_HEALTHY;
     if (cmt_activity_steps(activity, from, to))
         return CMT_JUDGED_LEAK;
     if (span_ns < (failed ? PASS_NS : CMT_LEAK_SURE_NS) && may_be_one_pass(suspect, account))

@@ -4,6 +4,7 @@ Each is a well-known leak, and NAME-fixed the same without it. Each process prin
 that it gained. A line that allocates leaked memory names its leak in a comment.
 """
 
+import collections
 import gc
 import json
 import os
@@ -75,7 +76,44 @@ def cycle(name, fixed):
         Node(fixed)
 
 
+def usual_job(name, _):
+    """Batches of any length, a replay buffer, and a list for each epoch."""
+    layer = torch.nn.TransformerEncoderLayer(64, 4, 128, batch_first=True)
+    model = torch.nn.TransformerEncoder(layer, 2).cuda()
+    optimizer = torch.optim.AdamW(model.parameters())
+    replay, epoch = collections.deque(maxlen=40), []
+    for step in steps(name):
+        batch = torch.randn(8, 16 + step * 37 % 100, 64, device="cuda")
+        loss = model(batch).square().mean()
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        replay.append(batch)
+        epoch = [*epoch, loss.detach()] if step % 40 else []
+
+
+def one_pass(name, _):
+    layers = torch.nn.ModuleList(torch.nn.Linear(16, 16) for _ in range(STEPS + 3)).cuda()
+    state = torch.empty(1024, 16, device="cuda")
+    for _, layer in zip(steps(name), layers, strict=True):
+        state = torch.relu(layer(state))
+    state.sum().backward()
+
+
+class SlowToGo:
+    def __del__(self, sleep=time.sleep):
+        sleep(3)
+
+
+def pinned(name, _):
+    """Frees no tensor in a teardown that takes longer than its work did."""
+    sys.kept = [SlowToGo()]
+    for _ in steps(name):
+        sys.kept.append(torch.empty(1 << 14).pin_memory())  # pinned
+
+
 def main():
+    gc.freeze()  # or each child's teardown would walk, and so copy, all of PyTorch
     for name in sys.argv[1:]:
         if os.fork() == 0:
             globals()[name.removesuffix("-fixed")](name, name.endswith("-fixed"))
