@@ -15,9 +15,7 @@ both_unwinders = pytest.mark.parametrize(
 
 def plugin(gpu, name, frame_bytes, *flags):
     flags = ["-O2", f"-DNAME={name}", f"-DFRAME_BYTES={frame_bytes}", *flags]
-    return gpu.compile(
-        "stack_plugin", shared=True, link=[], flags=flags, name=f"lib{name}.so"
-    )
+    return gpu.compile("stack_plugin", shared=True, link=[], flags=flags, name=f"lib{name}.so")
 
 
 def case(gpu, *arguments, **options):
@@ -42,9 +40,7 @@ def test_captures_equal_a_walk_with_unw_step(gpu, unwinder, flags, count):
 
     assert found["taken"] == count
     assert found["fast_share"] > 0.9
-    assert (
-        min(found["in_signals"], found["on_swapped"], found["in_plugins"]) > count / 200
-    )
+    assert min(found["in_signals"], found["on_swapped"], found["in_plugins"]) > count / 200
     assert found["stacks"] > count / 20
     assert found["same_address"] > 0 or EMULATOR
 
@@ -64,9 +60,7 @@ def test_a_stack_that_is_cut_keeps_its_innermost_frames_and_says_so(gpu, env):
     for stack in case(gpu, "deep", 2000, env=env):
         assert (stack.functions[0], stack.functions[-1]) == ("take", "descend")
         assert 1000 < len(stack.frames) <= 1024
-        assert stack.notes == [
-            "Some stacks are cut to their innermost 1024 native frames."
-        ]
+        assert stack.notes == ["Some stacks are cut to their innermost 1024 native frames."]
 
 
 def test_a_frame_has_the_build_id_and_offset_that_binutils_knows_it_by(gpu):
@@ -76,9 +70,7 @@ def test_a_frame_has_the_build_id_and_offset_that_binutils_knows_it_by(gpu):
         return subprocess.check_output(command, text=True)
 
     assert f"Build ID: {frame.build_id}\n" in ask("readelf", "-n", frame.module)
-    function, place = ask(
-        "addr2line", "-fe", frame.module, hex(int(frame.offset))
-    ).splitlines()
+    function, place = ask("addr2line", "-fe", frame.module, hex(int(frame.offset))).splitlines()
     file, line = place.split()[0].split(":")
     with open(file) as source:
         assert "probe_capture()" in source.readlines()[int(line) - 1]
@@ -107,23 +99,15 @@ def test_files_that_take_the_numbers_of_libunwinds_pipe_are_left_alone(gpu):
 @both_unwinders
 @pytest.mark.parametrize("build_id", ["sha1", "none"])
 @pytest.mark.parametrize("second", ["stays", "goes"])
-def test_a_library_replaced_at_its_path_and_address_is_never_misnamed(
-    gpu, env, build_id, second
-):
+def test_a_library_replaced_at_its_path_and_address_is_never_misnamed(gpu, env, build_id, second):
     for name, size in ("relay_a", 256), ("relay_b", 512):
-        shutil.copy(
-            plugin(gpu, name, size, f"-Wl,--build-id={build_id}"), gpu.folder / name
-        )
+        shutil.copy(plugin(gpu, name, size, f"-Wl,--build-id={build_id}"), gpu.folder / name)
 
-    stacks = case(
-        gpu, "unloaded", "relay_a", "relay_b", *["goes"] * (second == "goes"), env=env
-    )
+    stacks = case(gpu, "unloaded", "relay_a", "relay_b", *["goes"] * (second == "goes"), env=env)
 
     last = "" if (build_id, second) == ("none", "goes") else "relay_b"
     for stack, name in zip(stacks, ["", "", last, last], strict=True):
-        place = [frame.module.endswith("/plugin.so") for frame in stack.frames].index(
-            True
-        )
+        place = [frame.module.endswith("/plugin.so") for frame in stack.frames].index(True)
         assert stack.functions[place : place + 3] == [name, "unloaded", "main"]
 
 
@@ -135,30 +119,22 @@ def test_past_the_cap_new_stacks_are_shortened_and_old_ones_stay_whole(gpu):
     assert ["too many distinct stacks" in note for note in early.notes] == [True]
 
 
-@pytest.mark.parametrize(
-    ("number", "version"), [(0x031E00F0, "3.30.0"), (0x030C01F0, "3.12.1")]
-)
+@pytest.mark.parametrize(("number", "version"), [(0x031E00F0, "3.30.0"), (0x030C01F0, "3.12.1")])
 def test_an_unknown_python_or_build_gets_native_stacks_and_a_note(gpu, number, version):
-    stranger = gpu.compile(
-        "python_stranger", shared=True, link=[], flags=[f"-DVERSION={number}"]
-    )
+    stranger = gpu.compile("python_stranger", shared=True, link=[], flags=[f"-DVERSION={number}"])
 
     stack = case(gpu, "deep", 3, preload=[stranger])[0]
 
     assert stack.functions.count("descend") == 4
     assert stack.version == version
-    assert [
-        f"does not know this build of Python {version}" in n for n in stack.notes
-    ] == [True]
+    assert [f"does not know this build of Python {version}" in n for n in stack.notes] == [True]
 
 
 def test_libunwind_is_found_beside_the_tracer_where_the_system_has_none(gpu):
     """A file that is no library, first on the search path, stands for a system without one."""
     program = with_probe("stack_cases.c")
     maps = gpu.run(program, "deep", 1, env={"LD_DEBUG": "libs"}).stderr.splitlines()
-    system = next(
-        line.split()[-1] for line in maps if "init:" in line and "libunwind" in line
-    )
+    system = next(line.split()[-1] for line in maps if "init:" in line and "libunwind" in line)
     (gpu.folder / "libunwind.so.8").write_text("not a library")
     shutil.copy(PROBE, gpu.folder)
     program = gpu.compile(

@@ -27,9 +27,7 @@ def members(text):
 
 def test_the_table_of_layouts_is_what_each_releases_headers_give(gpu):
     # There is no free-threaded 3.15 to install, but it has the same headers.
-    builds = [(version, []) for version in VERSIONS] + [
-        ("3.15", ["-DPy_GIL_DISABLED=1"])
-    ]
+    builds = [(version, []) for version in VERSIONS] + [("3.15", ["-DPy_GIL_DISABLED=1"])]
     printed = []
     for version, flags in builds:
         (headers,) = (CACHE / "pythons" / version / "include").glob("python3*")
@@ -62,17 +60,11 @@ def test_the_report_blames_the_line_that_allocated(gpu, version):
 
 
 # conda-forge's 3.15 comes without a shared library.
-@pytest.mark.parametrize(
-    "version", [version for version in VERSIONS if version != "3.15"]
-)
+@pytest.mark.parametrize("version", [version for version in VERSIONS if version != "3.15"])
 @pytest.mark.parametrize("env", [{}, {"WITHOUT_NATIVE": 1}], ids=["all", "python only"])
-def test_an_embedded_python_may_be_loaded_late_and_privately_and_restarted(
-    gpu, version, env
-):
+def test_an_embedded_python_may_be_loaded_late_and_privately_and_restarted(gpu, version, env):
     names = [f"life_{turn}" for turn in range(4)]
-    sources = [
-        f"def {name}():\n{chr(10) * i} take()\n{name}()" for i, name in enumerate(names)
-    ]
+    sources = [f"def {name}():\n{chr(10) * i} take()\n{name}()" for i, name in enumerate(names)]
     (library,) = (CACHE / "pythons" / version / "lib").glob("libpython3.*.so.1.0")
     env = {"PYTHONHOME": CACHE / "pythons" / version, **env}
 
@@ -87,6 +79,4 @@ def test_an_embedded_python_may_be_loaded_late_and_privately_and_restarted(
         ]
         for i, name in enumerate(names)
     ]
-    assert all(
-        ("main" in stack.functions) != ("WITHOUT_NATIVE" in env) for stack in lives
-    )
+    assert all(("main" in stack.functions) != ("WITHOUT_NATIVE" in env) for stack in lives)

@@ -9,6 +9,8 @@ $(STACK_PROBE): $(call objects,tests/stack/probe.c $(wildcard interpose/stack/*.
 	$(CC) $(CMT_CFLAGS) $(LDFLAGS) -shared -static-libgcc -o $@ $^ \
 		-Wl,-Bsymbolic,-z,now,-z,nodelete,--exclude-libs,ALL -pthread -ldl
 
+TIDY_EXTRA += $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags python3))
+
 # A "t" marks a free-threaded build.
 PYTHONS := 3.7 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15
 python_build = $(if $(filter 3.13% 3.14% 3.15%,$(1)),=*_cp$(subst .,,$(1)))

@@ -39,9 +39,7 @@ def run_python(gpu, python, program, *arguments, **env):
 
 def check_frames(gpu, python):
     """Returns how many code objects were given the address of an earlier one."""
-    checked, reused = map(
-        int, run_python(gpu, python, "python_frames.py").stdout.split()
-    )
+    checked, reused = map(int, run_python(gpu, python, "python_frames.py").stdout.split())
     assert checked > 4000
     return reused
 
@@ -50,7 +48,5 @@ def check_daemons(gpu, python, runs):
     spinner = with_probe("stack_spinner.c", shared=True)
     for turn in range(runs):
         allocator = "debug" if turn % 4 else ""
-        run = run_python(
-            gpu, python, "python_daemons.py", spinner, PYTHONMALLOC=allocator
-        )
+        run = run_python(gpu, python, "python_daemons.py", spinner, PYTHONMALLOC=allocator)
         assert run.stderr == ""

@@ -121,10 +121,8 @@ def odd_names():
         ("f", "🔥.py"),
         ("f", "\udcff.py"),
     ]:
-        exec(
-            compile(f"def {name}(): check()\n{name}()", file, "exec"), {"check": check}
-        )
-    if sys.version_info >= (3, 8):
+        exec(compile(f"def {name}(): check()\n{name}()", file, "exec"), {"check": check})
+    if hasattr(check.__code__, "replace"):
         exec(
             compile("check()", "x", "exec").replace(co_filename=Text("sub.py")),
             {"check": check},
@@ -165,13 +163,9 @@ def true_order():
         "<module>",
     ]
     found = [name for name in names if name in wanted]
-    assert [name for i, name in enumerate(found) if found[i - 1] != name] == wanted, (
-        names
-    )
+    assert [name for i, name in enumerate(found) if found[i - 1] != name] == wanted, names
     for entry in ("inner", "<module>"):
-        assert names[names.index(entry) + 1].startswith("_PyEval_EvalFrameDefault"), (
-            names
-        )
+        assert names[names.index(entry) + 1].startswith("_PyEval_EvalFrameDefault"), names
     assert names.index("<module>") < names.index("__libc_start_main"), names
 
 
@@ -195,9 +189,7 @@ assert library.probe_is_fast()
 for _ in range(40):
     calls()
 asyncio.run(task(3))
-threads = [
-    threading.Thread(target=lambda: [calls() for _ in range(5)]) for _ in range(4)
-]
+threads = [threading.Thread(target=lambda: [calls() for _ in range(5)]) for _ in range(4)]
 for thread in threads:
     thread.start()
 for thread in threads:

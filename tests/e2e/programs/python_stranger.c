@@ -1,6 +1,10 @@
 /* Looks like a running CPython of the given VERSION, whose objects fit no known layout. */
 #include <stdlib.h>
 
+#ifndef VERSION
+#define VERSION 0
+#endif
+
 const unsigned long Py_Version = VERSION;
 
 struct {

@@ -45,7 +45,7 @@ static void take_on_signal(int number)
 /* Only libunwind or libgcc crosses a signal frame. */
 static int take_slowly(void)
 {
-    signal(SIGUSR1, take_on_signal);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = take_on_signal}, NULL);
     return raise(SIGUSR1);
 }
 

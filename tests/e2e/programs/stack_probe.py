@@ -29,8 +29,6 @@ def own_frames():
     frame, frames = sys._getframe(1), []
     while frame:
         names = frame.f_code.co_name, frame.f_code.co_filename, str(frame.f_lineno or 0)
-        frames.append(
-            [b"python", *(name.encode("utf-8", "surrogateescape") for name in names)]
-        )
+        frames.append([b"python", *(name.encode("utf-8", "surrogateescape") for name in names)])
         frame = frame.f_back
     return frames

@@ -28,7 +28,7 @@ void spin(void)
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGUSR1};
 
     event._sigev_un._tid = gettid();
-    signal(SIGUSR1, doze);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = doze}, NULL);
     assert(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
     assert(probe_capture() && probe_capture_light());
     run_briefly();

@@ -33,6 +33,7 @@ static __thread struct {
 
 static atomic_long taken, fast, sampled, in_signals, on_swapped, in_plugins;
 static long wanted;
+static bool with_libunwind;
 static int (*relay)(int (*next)(void));
 
 static int next(void);
@@ -78,6 +79,9 @@ LINK compare(void)
         const struct cmt_frame *frame = &tables->frames[tables->stacks[stack].frame];
         struct place place = {.address = address - 1};
 
+        /* At the foot of a swapped stack, where libgcc stops, libunwind may guess its way on. */
+        if (!stack && chain.swapped && !with_libunwind)
+            break;
         assert(stack);
         if (dl_iterate_phdr(find_place, &place)) {
             assert(frame->offset == place.offset);
@@ -250,9 +254,7 @@ int main(int argc, char **argv)
 
     assert(argc == 5);
     wanted = atol(argv[1]) / ROUNDS / 2;
-
-    bool with_libunwind = strcmp(argv[2], "libunwind") == 0;
-
+    with_libunwind = strcmp(argv[2], "libunwind") == 0;
     assert(probe_start(false, true, with_libunwind) == with_libunwind);
     sigaction(SIGUSR1, &action, NULL);
     action.sa_flags = SA_ONSTACK;

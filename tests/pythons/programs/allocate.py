@@ -8,9 +8,7 @@ process = ctypes.CDLL(None)
 
 def allocate():
     address = ctypes.c_void_p()
-    return (
-        process.cudaMalloc(ctypes.byref(address), 3 << 20) or sys._getframe().f_lineno
-    )
+    return process.cudaMalloc(ctypes.byref(address), 3 << 20) or sys._getframe().f_lineno
 
 
 print(allocate())
