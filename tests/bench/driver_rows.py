@@ -1,0 +1,166 @@
+"""The rows that need no PyTorch: programs/workload.c over programs/null_driver.c."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from harness import READER, TRACER, MiB, reader
+from measuring import PROGRAMS, Row, Settings, Word, added, as_size, column, measure
+
+WORKLOAD = PROGRAMS / "workload"
+NATIVE_DEPTH = 32
+SMALLEST_BYTES = 16
+
+
+def traced(folder: Path, *arguments: Word, **env: Word) -> dict[str, float]:
+    return measure(WORKLOAD, *arguments, preload=TRACER, env={"CUMEMTRACE_DIR": folder, **env})
+
+
+def held_dump(folder: Path) -> Path:
+    (dump,) = folder.glob("*held*.cmt")
+    return dump
+
+
+def check_held(folder: Path, stacks: int, blocks: int) -> None:
+    """Each stack spells its own number in its functions' names, and that gives its bytes."""
+    options = "--format", "folded", "--full-stacks", "--symbols", "none", "-o", "-"
+    found = {}
+    for line in reader("export", *options, held_dump(folder)).stdout.splitlines():
+        stack, size = line.rsplit(" ", 1)
+        digits = re.findall(r"step_(\d)", stack)[4::5]
+        assert stack.startswith("GPU 0;_start") and stack.count(";") == NATIVE_DEPTH, line
+        found[int("".join(reversed(digits)))] = int(size)
+    assert found == {n: (n + SMALLEST_BYTES) * (blocks // stacks) for n in range(stacks)}
+
+
+def pairs(settings: Settings) -> Iterator[Row]:
+    count = settings.size(400_000)
+    folder = settings.empty_folder("pairs")
+    traced(folder, "hold", 1000, 3000, 0)
+    check_held(folder, 1000, 3000)
+
+    def per_pair(tool: str, stacks: int, threads: int = 1) -> float:
+        """Without the same run of no pairs, and without what the pairs cost untraced."""
+        api = "malloc" if tool == "heaptrack" else "cuda"
+
+        def cpu_ns(is_traced: bool, total: int) -> float:
+            words = "pairs", api, stacks, threads, total
+            if not is_traced:
+                return measure(WORKLOAD, *words)["cpu_ns"]
+            if tool == "heaptrack":
+                return measure("heaptrack", "-o", folder / "heap", WORKLOAD, *words)["cpu_ns"]
+            return traced(folder, *words)["cpu_ns"]
+
+        return (
+            cpu_ns(True, count) - cpu_ns(True, 0) - cpu_ns(False, count) + cpu_ns(False, 0)
+        ) / count
+
+    for stacks in 1, 1000:
+        work = f"{stacks:,} stack{'s' * (stacks > 1)}"
+        times = settings.interleave(
+            7,
+            ours=partial(per_pair, "cumemtrace", stacks),
+            two=partial(per_pair, "cumemtrace", stacks, 2),
+            peer=partial(per_pair, "heaptrack", stacks),
+            peer_two=partial(per_pair, "heaptrack", stacks, 2),
+        )
+        name = f"Added per driver allocation and free, {work}"
+        yield Row(name, times["ours"], "heaptrack, per malloc and free", times["peer"], 0.75)
+        yield Row("The same on two threads", times["two"], "one thread", times["ours"], 1.5)
+        yield Row("The same", times["two"], "heaptrack on two threads", times["peer_two"], None)
+
+
+def start(settings: Settings) -> Iterator[Row]:
+    folder = settings.empty_folder("start")
+    run = partial(measure, "true", count=settings.size(100), env={"CUMEMTRACE_DIR": folder})
+    runs = settings.interleave(
+        31,
+        ours=partial(run, preload=TRACER),
+        empty=partial(run, preload=PROGRAMS / "libempty.so"),
+    )
+    assert not any(folder.iterdir())
+    ours, empty = column(runs["ours"], "cpu_ns"), column(runs["empty"], "cpu_ns")
+    yield Row("Start of a process that never uses CUDA", ours, "an empty preload", empty, 1.2)
+
+
+def hold_and_report(settings: Settings, stacks: int, blocks: int) -> dict[str, float]:
+    folder = settings.empty_folder(f"hold-{stacks}-{blocks}")
+    ours, plain = traced(folder, "hold", stacks, blocks, 0), measure(WORKLOAD, "hold", 1, 1, 0)
+    report = measure(READER, "report", held_dump(folder))
+    return {
+        "dump time": ours["dump_ns"],
+        "dump memory": ours["peak_bytes"] - plain["peak_bytes"],
+        "report time": report["cpu_ns"],
+        "report memory": report["peak_bytes"],
+        "resident": ours["resident_bytes"] - plain["resident_bytes"],
+    }
+
+
+def tenfold(what: str, runs: dict[str, list[dict[str, float]]], *names: str) -> Iterator[Row]:
+    for name in names:
+        large, small = column(runs["large"], name), column(runs["small"], name)
+        row = partial(Row, f"{name.capitalize()}, {what}", large, "a tenth as many", small, 12)
+        yield row(as_size) if "memory" in name else row()
+
+
+def scale(settings: Settings) -> Iterator[Row]:
+    blocks, stacks = settings.size(1_000_000), settings.size(100_000)
+    figures = "dump time", "dump memory", "report time", "report memory"
+    run = partial(hold_and_report, settings)
+    runs = settings.interleave(
+        5,
+        large=partial(run, 100, blocks),
+        small=partial(run, 100, blocks // 10),
+        idle=partial(run, 1, 1),
+    )
+    check_held(settings.folder / f"hold-100-{blocks}", 100, blocks)
+    idle = column(runs["idle"], "dump memory")
+    yield Row("Tracer memory, one block", idle, "the budget", [16 * MiB] * len(idle), 1, as_size)
+    for name, when in ("resident", "between dumps"), ("dump memory", "at its peak, in a dump"):
+        ours = added(column(runs["large"], name), column(runs["idle"], name), blocks)
+        yield Row(
+            f"Tracer memory per block, {when}", ours, "the budget", [160] * len(ours), 1, as_size
+        )
+    yield from tenfold(f"{blocks:,} blocks", runs, *figures)
+
+    runs = settings.interleave(
+        5, large=partial(run, stacks, stacks), small=partial(run, stacks // 10, stacks // 10)
+    )
+    check_held(settings.folder / f"hold-{stacks}-{stacks}", stacks, stacks)
+    yield from tenfold(f"{stacks:,} stacks", runs, *figures)
+
+
+def ranks(settings: Settings) -> Iterator[Row]:
+    count = settings.size(1024)
+    folders = {"large": settings.empty_folder("large"), "small": settings.empty_folder("small")}
+    for folder, size in zip(folders.values(), (count, count // 10), strict=True):
+        for rank in range(size):
+            traced(folder, "hold", 100, 1000, 0, RANK=rank, WORLD_SIZE=size)
+        assert reader("report", "--json", "--top", 1, folder).stdout.count('"rank"') >= size
+
+    def report(size: str) -> dict[str, float]:
+        figures = measure(READER, "report", folders[size])
+        return {"report time": figures["cpu_ns"], "report memory": figures["peak_bytes"]}
+
+    runs = settings.interleave(5, large=partial(report, "large"), small=partial(report, "small"))
+    yield from tenfold(f"{count:,} ranks", runs, "report time", "report memory")
+
+
+def pauses(settings: Settings) -> Iterator[Row]:
+    """Elapsed time, so the untraced run shows how much of it is the machine's own."""
+    folder = settings.empty_folder("pauses")
+    for stacks, blocks in (1000, 100_000), (100_000, 1_000_000):
+        words = "hold", settings.size(stacks), settings.size(blocks), settings.size(1000)
+        runs = settings.interleave(
+            5,
+            growing=partial(traced, folder, *words[:-1], 0),
+            checkpoints=partial(traced, folder, *words, CUMEMTRACE_INTERVAL="200ms"),
+            plain=partial(measure, WORKLOAD, *words),
+        )
+        for cause, run, name in (
+            ("growing tables", "growing", "growth_pause_ns"),
+            ("a checkpoint", "checkpoints", "churn_pause_ns"),
+        ):
+            work = f"Longest pause from {cause}, {blocks:,} blocks, {stacks:,} stacks"
+            yield Row(work, column(runs[run], name), "untraced", column(runs["plain"], name), None)

@@ -1,0 +1,92 @@
+"""Runs the PyTorch work that each line of stdin names, and answers with a line of JSON."""
+
+import ctypes
+import gc
+import json
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import transformers
+
+PYTHON_DEPTH = 33
+held: list[Any] = []
+
+
+def at_depth(work: Callable[[], Any]) -> Any:
+    """Calls `work` as the innermost of PYTHON_DEPTH frames, each of a function of its own."""
+    for level in range(PYTHON_DEPTH - len(traceback.extract_stack()) - 1):
+        work = eval(compile("lambda: inner()", f"level_{level}.py", "eval"), {"inner": work})
+    start_ns = time.process_time_ns()
+    work()
+    return time.process_time_ns() - start_ns
+
+
+def tensors(count: int) -> Any:
+    def work(empty: Any = torch.empty, device: Any = device) -> None:
+        for _ in range(count):
+            empty(1024, device=device)
+
+    return at_depth(work) / count
+
+
+def launches(count: int) -> Any:
+    tensor = torch.empty(1024, device=device)
+
+    def work() -> None:
+        for _ in range(count):
+            tensor.neg_()
+
+    return at_depth(work) / count
+
+
+def steps(count: int) -> Any:
+    start_ns = time.process_time_ns()
+    for _ in range(count):
+        model(tokens, labels=tokens).loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    return (time.process_time_ns() - start_ns) / count
+
+
+def hold(count: int) -> Any:
+    """Returns the callers of the function that allocated, and what PyTorch counts as allocated."""
+    stack: list[traceback.FrameSummary] = []
+
+    def work() -> None:
+        for _ in range(count):
+            held.append(torch.empty(128, device=device))
+        stack.extend(traceback.extract_stack())
+
+    at_depth(work)
+    callers = [[frame.filename, frame.lineno] for frame in reversed(stack[:-1])]
+    return {"callers": callers, "allocated_bytes": torch.cuda.memory_allocated()}
+
+
+def record(entries: int) -> None:
+    torch.cuda.memory._record_memory_history(stacks="all", max_entries=entries)
+
+
+def dump(name: str) -> int:
+    start_ns = time.process_time_ns()
+    if name.endswith(".pickle"):
+        torch.cuda.memory._dump_snapshot(name)
+    else:
+        assert ctypes.CDLL(None).cumemtrace_dump(name.encode()) == 0
+    return time.process_time_ns() - start_ns
+
+
+device = torch.device("cuda", 0)
+config = transformers.GPT2Config(n_layer=12, n_head=4, n_embd=128, vocab_size=1000)
+model = transformers.GPT2LMHeadModel(config).to(device)
+optimizer = torch.optim.AdamW(model.parameters())
+tokens = torch.zeros(2, 64, dtype=torch.long, device=device)
+# Or a collection of all that was imported would fall into some rounds and not others.
+gc.collect()
+gc.freeze()
+for line in sys.stdin:
+    command, argument = json.loads(line)
+    print(json.dumps(globals()[command](argument)), flush=True)

@@ -1,0 +1,121 @@
+"""The rows that run real PyTorch on the simulated GPU, beside its own memory recorder."""
+
+import json
+import subprocess
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from harness import READER, TORCH_PYTHON, Gpu, reader
+from measuring import Row, Settings, added, as_size, column, measure
+
+RECORDER = "PyTorch's recorder"
+HISTORY_ENTRIES = 10_000
+HELD_TENSOR_BYTES = 512
+PYTHON_DEPTH = 33
+
+
+class Worker:
+    """programs/torch_worker.py, alone on a simulated machine."""
+
+    def __init__(self, folder: Path, traced: bool, cleanup: ExitStack) -> None:
+        gpu = Gpu(folder, Path(__file__).parent / "programs").use_torch()
+        env = {**gpu.environment(traced), "TRANSFORMERS_VERBOSITY": "error"}
+        self.dumps = Path(env["CUMEMTRACE_DIR"])
+        self.process = subprocess.Popen(
+            [gpu.python, gpu.source("torch_worker")],
+            env=env,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        cleanup.enter_context(self.process)
+        cleanup.callback(self.process.kill)
+
+    def ask(self, command: str, argument: int | str) -> Any:
+        assert self.process.stdin and self.process.stdout
+        print(json.dumps([command, argument]), file=self.process.stdin, flush=True)
+        answer = self.process.stdout.readline()
+        assert answer, f"the worker died in {command}"
+        return json.loads(answer)
+
+    def dump(self, label: str) -> tuple[float, Path]:
+        cpu_ns = self.ask("dump", label)
+        return cpu_ns, max(self.dumps.glob(f"*{label}*.cmt"), key=lambda path: path.stat().st_mtime)
+
+
+def check_held(worker: Worker, held: Any, count: int) -> None:
+    report = json.loads(reader("report", "--json", "--top", 0, worker.dump("verify")[1]).stdout)
+    (process,) = report["processes"]
+    tensors = [owner for owner in process["owners"] if owner["library"] == "PyTorch"]
+    assert sum(owner["bytes"] for owner in tensors) == held["allocated_bytes"]
+    (owner,) = [owner for owner in tensors if owner["site"]["function"] == "work"]
+    assert (owner["count"], owner["bytes"]) == (count, count * HELD_TENSOR_BYTES)
+    python = [[f["file"], f["line"]] for f in owner["stack"] if f["language"] == "python"]
+    assert len(python) == PYTHON_DEPTH
+    assert [[Path(file).name, line] for file, line in python[1:]] == [
+        [Path(file).name, line] for file, line in held["callers"]
+    ]
+    assert any("empty" in (frame["function"] or "") for frame in owner["stack"])
+
+
+def hot_paths(settings: Settings, **workers: Worker) -> Iterator[Row]:
+    def rounds(command: str, count: int, turns: int) -> tuple[list[float], ...]:
+        runs = {name: partial(w.ask, command, settings.size(count)) for name, w in workers.items()}
+        settings.interleave(2, **runs)
+        times = settings.interleave(turns, **runs)
+        plain = times["plain"]
+        return added(times["traced"], plain), added(times["recorded"], plain), plain
+
+    ours, per_tensor, _ = rounds("tensors", 10_000, 101)
+    yield Row("Added per tensor, 33 Python frames deep", ours, RECORDER, per_tensor, 0.25)
+    ours, _, _ = rounds("launches", 10_000, 101)
+    yield Row("Added per kernel launch", ours, f"{RECORDER}, per tensor", per_tensor, 0.07)
+    ours, theirs, plain = rounds("steps", 2, 151)
+    yield Row("Added per training step of GPT-2", ours, RECORDER, theirs, 0.25)
+    yield Row("The same as a share of the step", ours, "the untraced step", plain, None)
+
+
+def dumps(settings: Settings, traced: Worker, recorded: Worker, count: int) -> Iterator[Row]:
+    pickle = settings.folder / "snapshot.pickle"
+    (viewer,) = TORCH_PYTHON.parents[1].glob("lib/*/site-packages/torch/cuda/_memory_viz.py")
+    theirs = partial(recorded.ask, "dump", str(pickle))
+    # Its first dump also names every native frame, which takes far longer than the rest.
+    theirs()
+    times = settings.interleave(5, ours=lambda: traced.dump("held")[0], theirs=theirs)
+    dump = traced.dump("held")[1]
+    sizes = [dump.stat().st_size], "`_dump_snapshot`", [pickle.stat().st_size]
+    yield Row(f"Dump of {count:,} tensors", times["ours"], "`_dump_snapshot`", times["theirs"], 0.1)
+    yield Row("Its size", *sizes, 0.1, as_size)
+
+    # As a script it does not import torch; -I keeps its folder's modules off the path.
+    runs = settings.interleave(
+        5,
+        ours=partial(measure, READER, "report", dump),
+        theirs=partial(measure, TORCH_PYTHON, "-I", viewer, "stats", pickle),
+    )
+    ours_ns, theirs_ns = column(runs["ours"], "cpu_ns"), column(runs["theirs"], "cpu_ns")
+    yield Row("Its text report", ours_ns, "`_memory_viz stats`", theirs_ns, 0.2)
+
+
+def pytorch(settings: Settings) -> Iterator[Row]:
+    with ExitStack() as cleanup:
+        plain, traced, recorded = (
+            Worker(settings.empty_folder(name), name == "traced", cleanup)
+            for name in ("plain", "traced", "recorded")
+        )
+        recorded.ask("record", HISTORY_ENTRIES)
+        for worker in plain, recorded, traced:
+            worker.ask("steps", 2)
+            held = worker.ask("hold", 10)
+        check_held(traced, held, 10)
+        yield from hot_paths(settings, plain=plain, traced=traced, recorded=recorded)
+
+        count = settings.size(100_000)
+        # With no history, its snapshot holds what a dump does: the live blocks and their stacks.
+        recorded.ask("record", 1)
+        recorded.ask("hold", count - 10)
+        check_held(traced, traced.ask("hold", count - 10), count)
+        yield from dumps(settings, traced, recorded, count)
