@@ -35,9 +35,7 @@ Without root, install a wheel from `make dist` instead, which needs none of them
 
 
 def version() -> str:
-    match = re.search(
-        r"^VERSION := (\S+)", (ROOT / "Makefile").read_text("utf-8"), re.MULTILINE
-    )
+    match = re.search(r"^VERSION := (\S+)", (ROOT / "Makefile").read_text("utf-8"), re.MULTILINE)
     if not match:
         raise SystemExit("the Makefile names no VERSION")
     return match[1]
@@ -54,11 +52,7 @@ def metadata() -> str:
 
 def install(build: Path, tree: Path, *settings: str) -> bool:
     """Builds in `build` and installs into `tree`. Returns whether that worked."""
-    jobs = (
-        []
-        if "jobserver" in os.environ.get("MAKEFLAGS", "")
-        else [f"-j{os.cpu_count() or 1}"]
-    )
+    jobs = [] if "jobserver" in os.environ.get("MAKEFLAGS", "") else [f"-j{os.cpu_count() or 1}"]
     command = [
         "make",
         "-s",
@@ -74,11 +68,7 @@ def install(build: Path, tree: Path, *settings: str) -> bool:
 
 
 def _record_line(name: str, contents: bytes) -> str:
-    digest = (
-        base64.urlsafe_b64encode(hashlib.sha256(contents).digest())
-        .rstrip(b"=")
-        .decode()
-    )
+    digest = base64.urlsafe_b64encode(hashlib.sha256(contents).digest()).rstrip(b"=").decode()
     return f"{name},sha256={digest},{len(contents)}\n"
 
 
@@ -97,9 +87,7 @@ def write_wheel(tree: Path, system: str, directory: Path) -> str:
     wheel = f"Wheel-Version: 1.0\nGenerator: cumemtrace\nRoot-Is-Purelib: false\nTag: {tag}\n"
     members[f"{name}.dist-info/METADATA"] = (metadata().encode(), 0o644)
     members[f"{name}.dist-info/WHEEL"] = (wheel.encode(), 0o644)
-    record = "".join(
-        _record_line(member, contents) for member, (contents, _) in members.items()
-    )
+    record = "".join(_record_line(member, contents) for member, (contents, _) in members.items())
     members[f"{name}.dist-info/RECORD"] = (
         f"{record}{name}.dist-info/RECORD,,\n".encode(),
         0o644,

@@ -30,9 +30,7 @@ GPL = Path("/usr/share/common-licenses/GPL-3")
 
 def output_of(*command: str | Path) -> str:
     english = {**os.environ, "LC_ALL": "C"}
-    return subprocess.run(
-        command, capture_output=True, text=True, check=True, env=english
-    ).stdout
+    return subprocess.run(command, capture_output=True, text=True, check=True, env=english).stdout
 
 
 def build_tree(toolchain: Path, build: Path) -> Path:
@@ -100,7 +98,7 @@ def write_notices(toolchain: Path, tree: Path, libraries: list[Path]) -> None:
     folder.mkdir(parents=True)
     lines = [
         "These packages of conda-forge are in lib/cumemtrace.libs, unchanged, and you may replace",
-        "them there. Each has a folder here with its licence, and the recipe that names its source.",
+        "them there. Each has a folder here with its licence and the recipe that names its source.",
         "",
     ]
     unclaimed = {f"lib/{library.name}" for library in libraries}
@@ -114,9 +112,7 @@ def write_notices(toolchain: Path, tree: Path, libraries: list[Path]) -> None:
                 if (info / "recipe" / recipe).exists():
                     shutil.copy(info / "recipe" / recipe, folder / package["name"])
             names = ", ".join(sorted(Path(file).name for file in files))
-            lines.append(
-                "{name} {version} ({build}), {license}: ".format(**package) + names
-            )
+            lines.append("{name} {version} ({build}), {license}: ".format(**package) + names)
     if unclaimed:
         raise SystemExit(f"no licence was found for {sorted(unclaimed)}")
     lines += [
@@ -125,9 +121,7 @@ def write_notices(toolchain: Path, tree: Path, libraries: list[Path]) -> None:
         "uthash, BSD-1-Clause: uthash.txt",
         "parts of GCC's libgcc and libsupc++: GPL-3, with RUNTIME.LIBRARY.EXCEPTION",
     ]
-    (folder / "uthash.txt").write_text(
-        UTHASH.read_text("utf-8").partition("*/")[0][2:], "utf-8"
-    )
+    (folder / "uthash.txt").write_text(UTHASH.read_text("utf-8").partition("*/")[0][2:], "utf-8")
     shutil.copy(toolchain / "share/licenses/gcc/RUNTIME.LIBRARY.EXCEPTION", folder)
     shutil.copy(GPL, folder)
     (folder / "NOTICE").write_text("\n".join(lines) + "\n", "utf-8")
@@ -136,9 +130,7 @@ def write_notices(toolchain: Path, tree: Path, libraries: list[Path]) -> None:
 def main(toolchain: Path, build: Path, dist: Path) -> None:
     for path in (UTHASH, GPL):
         if not path.exists():
-            raise SystemExit(
-                f"{path} is missing: run `make deps dist` on Debian or Ubuntu"
-            )
+            raise SystemExit(f"{path} is missing: run `make deps dist` on Debian or Ubuntu")
     tree = build_tree(toolchain, build)
     write_notices(toolchain, tree, bundle(toolchain, tree))
     dist.mkdir(parents=True, exist_ok=True)
@@ -146,9 +138,7 @@ def main(toolchain: Path, build: Path, dist: Path) -> None:
     with tarfile.open(dist / f"{name}.tar.gz", "w:gz") as archive:
         archive.add(tree, name, filter=backend.anonymous)
     print(dist / f"{name}.tar.gz")
-    print(
-        dist / backend.write_wheel(tree, "manylinux_{}_{}".format(*NEWEST_GLIBC), dist)
-    )
+    print(dist / backend.write_wheel(tree, "manylinux_{}_{}".format(*NEWEST_GLIBC), dist))
 
 
 if __name__ == "__main__":

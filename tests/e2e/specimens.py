@@ -15,26 +15,18 @@ HEAD_BYTES = 16
 
 def specimen(folder: Path, kind: str, count: int = 4) -> Path:
     """Writes one kind into `folder`, and returns its first dump."""
-    program = compile_program(
-        Path(__file__).parent / "programs/specimen.c", link=["cmt"]
-    )
+    program = compile_program(Path(__file__).parent / "programs/specimen.c", link=["cmt"])
     folder.mkdir(parents=True, exist_ok=True)
-    subprocess.run(
-        [*EMULATOR, program, folder, kind, str(count)], check=True, timeout=120
-    )
+    subprocess.run([*EMULATOR, program, folder, kind, str(count)], check=True, timeout=120)
     return folder / f"{kind}-1000.cmt"
 
 
 def text_report(*arguments: str | Path, columns: int = 100) -> str:
-    return str(
-        reader("report", *arguments, env={**os.environ, "COLUMNS": str(columns)}).stdout
-    )
+    return str(reader("report", *arguments, env={**os.environ, "COLUMNS": str(columns)}).stdout)
 
 
 def json_report(*arguments: str | Path) -> Report:
-    return Report(
-        json.loads(reader("report", "--json", *arguments).stdout, object_hook=Record)
-    )
+    return Report(json.loads(reader("report", "--json", *arguments).stdout, object_hook=Record))
 
 
 def sections(dump: bytes) -> dict[bytes, bytes]:
@@ -56,8 +48,4 @@ def with_section(dump: bytes, tag: bytes, payload: bytes) -> bytes:
 
 
 def varint(number: int) -> bytes:
-    return (
-        bytes([number])
-        if number < 128
-        else bytes([number & 127 | 128]) + varint(number >> 7)
-    )
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)

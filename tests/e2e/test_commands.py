@@ -30,10 +30,7 @@ def test_every_command_is_listed_and_has_an_example():
 
     assert re.findall(r"^  (\w+)", overview, re.MULTILINE) == COMMANDS
     for command in COMMANDS:
-        assert (
-            f"cumemtrace {command}"
-            in reader(command, "--help").stdout.partition("Example")[2]
-        )
+        assert f"cumemtrace {command}" in reader(command, "--help").stdout.partition("Example")[2]
     assert reader("help", "report").stdout == reader("report", "-h").stdout
 
 
@@ -105,31 +102,21 @@ def test_a_page_never_replaces_a_dump_and_a_failed_one_leaves_nothing(tmp_path):
         "will not write over a dump"
         in reader("report", "--html", dump, tmp_path, check=False).stderr
     )
-    assert (
-        "No such file"
-        in reader("report", "--html", tmp_path / "a/b", dump, check=False).stderr
-    )
-    assert (
-        "No space left"
-        in reader("report", "--html", "/dev/full", dump, check=False).stderr
-    )
+    assert "No such file" in reader("report", "--html", tmp_path / "a/b", dump, check=False).stderr
+    assert "No space left" in reader("report", "--html", "/dev/full", dump, check=False).stderr
     assert list(tmp_path.iterdir()) == [dump]
     assert dump.read_bytes() == contents
 
 
 def environment_under(gpu, *options, **settings):
-    return json.loads(
-        gpu.run(READER, "run", *options, "--", *SHOW_ENVIRONMENT, **settings).stdout
-    )
+    return json.loads(gpu.run(READER, "run", *options, "--", *SHOW_ENVIRONMENT, **settings).stdout)
 
 
 def test_run_sets_a_variable_for_each_option(gpu, tmp_path):
     options = "-d out --interval 2s --keep 3 --stacks python --signal USR2 -q --disable --run x"
     env = environment_under(gpu, *options.split(), cwd=tmp_path)
 
-    assert {
-        name: value for name, value in env.items() if name.startswith("CUMEMTRACE_")
-    } == {
+    assert {name: value for name, value in env.items() if name.startswith("CUMEMTRACE_")} == {
         "CUMEMTRACE_DIR": f"{tmp_path}/out",
         "CUMEMTRACE_INTERVAL": "2s",
         "CUMEMTRACE_KEEP": "3",
@@ -155,18 +142,10 @@ def test_run_keeps_other_preloads_and_puts_one_tracer_before_them(gpu, tmp_path)
 def test_run_exits_as_its_program_did(gpu, tmp_path):
     (tmp_path / "train.py").touch()
 
-    assert (
-        gpu.run(READER, "run", "sh", "-c", "echo --help; exit 7", status=7).stdout
-        == "--help\n"
-    )
+    assert gpu.run(READER, "run", "sh", "-c", "echo --help; exit 7", status=7).stdout == "--help\n"
     gpu.run(READER, "run", "sh", "-c", "kill -TERM $$", status=-signal.SIGTERM)
-    assert (
-        "No such file" in gpu.run(READER, "run", "no-such-program", status=127).stderr
-    )
-    assert (
-        "put python before it"
-        in gpu.run(READER, "run", "./train.py", status=126).stderr
-    )
+    assert "No such file" in gpu.run(READER, "run", "no-such-program", status=127).stderr
+    assert "put python before it" in gpu.run(READER, "run", "./train.py", status=126).stderr
 
 
 @pytest.mark.parametrize("prefix", ["plain", "my tools", "a:b", "$ORIGIN 工具"])
@@ -182,26 +161,20 @@ def test_run_finds_its_tracer_wherever_it_is_installed(gpu, tmp_path, prefix):
     assert run.report.ledger(0).in_use_bytes == 64 * MiB
     os.remove(tmp_path / prefix / "lib/libcumemtrace.so")
     assert (
-        "cannot find libcumemtrace.so"
-        in gpu.run(tmp_path / "link", "run", "true", status=1).stderr
+        "cannot find libcumemtrace.so" in gpu.run(tmp_path / "link", "run", "true", status=1).stderr
     )
 
 
 def test_each_run_in_a_directory_is_kept_apart_and_can_be_picked(gpu, tmp_path):
     program = gpu.compile("source_lines", flags=["-Wl,--build-id", "-DVERSION=1"])
     first, second = (
-        gpu.run(READER, "run", program, env={"CUMEMTRACE_DIR": tmp_path / "d"})
-        for _ in range(2)
+        gpu.run(READER, "run", program, env={"CUMEMTRACE_DIR": tmp_path / "d"}) for _ in range(2)
     )
 
     def pids(*options):
-        return sorted(
-            process.pid for process in second.json("report", *options).processes
-        )
+        return sorted(process.pid for process in second.json("report", *options).processes)
 
     assert (pids(), pids("--run=1")) == ([second.pid], [first.pid])
     assert pids("--run=all") == sorted([first.pid, second.pid])
     assert "run 2 of 2" in reader("report", tmp_path / "d").stdout
-    assert (
-        "from 1 to 2" in reader("report", "--run=3", tmp_path / "d", check=False).stderr
-    )
+    assert "from 1 to 2" in reader("report", "--run=3", tmp_path / "d", check=False).stderr

@@ -43,9 +43,7 @@ def test_a_sound_machine_is_passed_and_left_as_it_was(gpu, tmp_path):
         "PyTorch",
     ]
 
-    assert [
-        subject for subject in subjects if not found[subject].startswith("ok")
-    ] == []
+    assert [subject for subject in subjects if not found[subject].startswith("ok")] == []
     assert "2 GPUs" in found["driver"]
     assert "CPython {}.{}.{}".format(*sys.version_info) in found["Python"]
     assert found["conclusion"] == "Tracing should work here."
@@ -73,9 +71,7 @@ def test_a_stalled_nvml_does_not_hang_the_doctor(gpu):
 def test_no_visible_gpu_is_broken(gpu):
     found = examine(gpu, CUDA_VISIBLE_DEVICES="7")
 
-    assert re.match(
-        'BROKEN: cuInit returns error 100 .*CUDA_VISIBLE_DEVICES="7"', found["driver"]
-    )
+    assert re.match('BROKEN: cuInit returns error 100 .*CUDA_VISIBLE_DEVICES="7"', found["driver"])
     assert "will not work" in found["conclusion"]
 
 
@@ -108,21 +104,15 @@ def test_bad_and_costly_settings_are_named(gpu):
 def test_a_python_that_sheds_the_tracer_is_broken(gpu, tmp_path):
     path = fake_python(tmp_path, f'unset LD_PRELOAD; exec {sys.executable} "$@"')
 
-    assert re.match(
-        "BROKEN: .* does not load the tracer", examine(gpu, PATH=path)["Python"]
-    )
+    assert re.match("BROKEN: .* does not load the tracer", examine(gpu, PATH=path)["Python"])
 
 
 def test_the_pythons_that_it_passes_are_those_that_the_tracer_knows(gpu, tmp_path):
     table = (ROOT / "interpose/stack/python_layouts.c").read_text()
     known = [int(minor) for minor in re.findall(r"\.minor = (\d+)", table)]
-    path = fake_python(
-        tmp_path, "printf 'cumemtrace=%s\\n' python CPython 3.$MINOR.0 1"
-    )
+    path = fake_python(tmp_path, "printf 'cumemtrace=%s\\n' python CPython 3.$MINOR.0 1")
     for minor in (min(known) - 1, min(known), max(known), max(known) + 1):
-        assert examine(gpu, PATH=path, MINOR=minor)["Python"].startswith("ok") == (
-            minor in known
-        )
+        assert examine(gpu, PATH=path, MINOR=minor)["Python"].startswith("ok") == (minor in known)
 
 
 @pytest.mark.parametrize(
@@ -135,12 +125,8 @@ def test_the_pythons_that_it_passes_are_those_that_the_tracer_knows(gpu, tmp_pat
 )
 def test_pytorch_is_judged_by_its_build(gpu, tmp_path, cuda, library, words):
     (tmp_path / "torch/lib").mkdir(parents=True)
-    (tmp_path / "torch/__init__.py").write_text(
-        "raise SystemExit('it must not be imported')"
-    )
-    (tmp_path / "torch/version.py").write_text(
-        f"__version__ = '2.1'\ncuda = {cuda!r}\n"
-    )
+    (tmp_path / "torch/__init__.py").write_text("raise SystemExit('it must not be imported')")
+    (tmp_path / "torch/version.py").write_text(f"__version__ = '2.1'\ncuda = {cuda!r}\n")
     if library:
         name = "libc10.so" if library == "c10" else "libcuda.so.1"
         (tmp_path / "torch/lib/libc10.so").symlink_to(SIM / "lib" / name)

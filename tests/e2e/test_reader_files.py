@@ -43,9 +43,7 @@ def test_what_is_no_dump_gets_one_line_that_says_why(tmp_path):
     assert "no dumps here" in refusal(tmp_path)
     assert "No such file" in refusal(tmp_path / "missing.cmt")
     assert "empty" in refusal_of(tmp_path, b"")
-    assert "not a cumemtrace dump" in refusal_of(
-        tmp_path, b"Traceback (most recent call last):\n"
-    )
+    assert "not a cumemtrace dump" in refusal_of(tmp_path, b"Traceback (most recent call last):\n")
     assert "not a cumemtrace dump" in refusal_of(tmp_path, gzip.compress(b"x" * 100))
     assert "not a cumemtrace dump" in refusal("/dev/zero")
     assert "bad.cmt" in reader("report", tmp_path, check=False).stderr
@@ -55,9 +53,7 @@ def test_a_missing_default_directory_says_how_to_make_one(tmp_path):
     done = reader("report", check=False, cwd=tmp_path, env={"CUMEMTRACE_DIR": ""})
 
     assert done.returncode == 1
-    assert re.fullmatch(
-        r"cumemtrace: cumemtrace-dumps: .*cumemtrace run.*\n", done.stderr
-    )
+    assert re.fullmatch(r"cumemtrace: cumemtrace-dumps: .*cumemtrace run.*\n", done.stderr)
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
@@ -66,9 +62,7 @@ def test_every_truncation_is_refused(tmp_path, dump, pack):
     for size in range(len(whole)):
         (tmp_path / f"{size}.cmt").write_bytes(whole[:size])
     done = reader("report", tmp_path, check=False)
-    messages = dict(
-        re.findall(r"^cumemtrace: .*/(\d+)\.cmt: (.*)$", done.stderr, re.MULTILINE)
-    )
+    messages = dict(re.findall(r"^cumemtrace: .*/(\d+)\.cmt: (.*)$", done.stderr, re.MULTILINE))
 
     assert (done.returncode, done.stdout) == (1, "")
     assert len(messages) == len(whole)
@@ -106,9 +100,7 @@ def test_a_newer_format_is_refused_with_both_numbers(tmp_path, dump):
     (version,) = struct.unpack_from("<I", dump, 8)
     newer = dump[:8] + struct.pack("<II", 77, 77 ^ 0xFFFFFFFF) + dump[HEAD_BYTES:]
 
-    assert re.search(
-        rf"format 77\b.* {version}\b.*upgrade", refusal_of(tmp_path, newer)
-    )
+    assert re.search(rf"format 77\b.* {version}\b.*upgrade", refusal_of(tmp_path, newer))
 
 
 @pytest.mark.parametrize(
@@ -136,9 +128,7 @@ def test_a_text_mode_transfer_is_named(tmp_path, dump, transfer):
         ("-deep/er/still/oom.gz", gzip.compress),
     ],
 )
-def test_a_dump_is_read_under_any_name_alone_or_in_its_directory(
-    tmp_path, dump, name, pack
-):
+def test_a_dump_is_read_under_any_name_alone_or_in_its_directory(tmp_path, dump, name, pack):
     (tmp_path / "plain.cmt").write_bytes(dump)
     path = tmp_path / "copy" / name
     path.parent.mkdir(parents=True)
@@ -146,19 +136,13 @@ def test_a_dump_is_read_under_any_name_alone_or_in_its_directory(
     (tmp_path / "copy/train.log").write_text("not a dump, and not to be complained of")
     expected = figures(json_report(tmp_path / "plain.cmt"))
 
-    assert (
-        figures(json_report(path))
-        == figures(json_report(tmp_path / "copy"))
-        == expected
-    )
+    assert figures(json_report(path)) == figures(json_report(tmp_path / "copy")) == expected
     assert json_report(path).process.dump == str(path)
     assert reader("report", tmp_path / "copy").stderr == ""
 
 
 def test_a_dump_is_read_from_a_pipe(dump):
-    done = reader(
-        "report", "--json", "/dev/stdin", input=dump, encoding=None, errors=None
-    )
+    done = reader("report", "--json", "/dev/stdin", input=dump, encoding=None, errors=None)
 
     assert json.loads(done.stdout)["verdict"]["cause"] == "device_fault"
 
@@ -197,15 +181,11 @@ def test_a_bad_file_in_a_directory_is_named_and_the_rest_are_read(tmp_path, tag)
         "pipe.cmt",
     ]
     assert "partial" in done.stdout
-    assert any(
-        "partial" in note and bad.name in note for note in report.processes[0].notes
-    )
+    assert any("partial" in note and bad.name in note for note in report.processes[0].notes)
 
 
 def test_a_named_file_that_is_bad_fails_the_command(tmp_path):
-    done = reader(
-        "report", specimen(tmp_path, "crowded"), tmp_path / "typo.cmt", check=False
-    )
+    done = reader("report", specimen(tmp_path, "crowded"), tmp_path / "typo.cmt", check=False)
 
     assert (done.returncode, done.stdout) == (1, "")
     assert "typo.cmt" in done.stderr
@@ -216,11 +196,7 @@ def capped():
 
     def limit():
         resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
-        if (
-            not TEST_PRELOAD
-            and not EMULATOR
-            and "sanitize" not in os.environ.get("CFLAGS", "")
-        ):
+        if not TEST_PRELOAD and not EMULATOR and "sanitize" not in os.environ.get("CFLAGS", ""):
             resource.setrlimit(resource.RLIMIT_AS, (100 * MiB, 100 * MiB))
 
     return {"preexec_fn": limit}
@@ -241,9 +217,7 @@ def test_a_huge_file_is_refused_under_a_memory_cap(tmp_path, dump):
     assert "limit of 256 MiB" in refusal(tmp_path / "huge.cmt", **capped())
 
 
-@pytest.mark.parametrize(
-    "tag", [b"FRAM", b"STAK", b"DEVS", b"ACCT", b"REGS", b"BLKS", b"NOTE"]
-)
+@pytest.mark.parametrize("tag", [b"FRAM", b"STAK", b"DEVS", b"ACCT", b"REGS", b"BLKS", b"NOTE"])
 def test_an_absurd_count_is_refused_with_its_limit(tmp_path, dump, tag):
     absurd = with_section(dump, tag, varint(1 << 40) + sections(dump)[tag][1:])
 
@@ -267,17 +241,13 @@ def test_an_endless_name_is_refused(tmp_path, dump):
 
 def test_a_stack_that_is_too_deep_is_refused(tmp_path):
     assert "limit of 2048" in refusal(specimen(tmp_path, "deep", 3000), **capped())
-    assert (
-        len(json_report(specimen(tmp_path, "deep", 2000)).process.failure.stack) == 2000
-    )
+    assert len(json_report(specimen(tmp_path, "deep", 2000)).process.failure.stack) == 2000
 
 
 def test_a_name_that_demangles_to_gigabytes_stays_as_it_is(tmp_path, dump):
     """Each parameter is a template of the one before it, twice."""
     digits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-    bomb = "_Z1f1A1BIS_S_E" + "".join(
-        f"S0_IS{digit}_S{digit}_E" for digit in digits[1:]
-    )
+    bomb = "_Z1f1A1BIS_S_E" + "".join(f"S0_IS{digit}_S{digit}_E" for digit in digits[1:])
     strings = sections(dump)[b"STRS"].replace(b"_Z5solvePfm", bomb.encode())
     (tmp_path / "a.cmt").write_bytes(with_section(dump, b"STRS", strings))
 
@@ -293,9 +263,7 @@ def test_hostile_names_cannot_steer_the_terminal(tmp_path, kind, options):
     done = reader("report", *options, folder, encoding=None, errors=None)
     shown = (done.stdout + done.stderr).decode()
 
-    assert {
-        letter for letter in shown if unicodedata.category(letter) in ("Cc", "Cf")
-    } == {"\n"}
+    assert {letter for letter in shown if unicodedata.category(letter) in ("Cc", "Cf")} == {"\n"}
     assert done.stderr.count(b"\n") == 1
     if options == ["--json"]:
         host = json.loads(done.stdout)["processes"][0]["host"]

@@ -16,16 +16,12 @@ from specimens import json_report, specimen, text_report
 
 
 def columns_of(line):
-    return sum(
-        2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in line
-    )
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in line)
 
 
 def section(text, heading):
     """The lines from a heading to the next."""
-    return re.search(rf"^{heading}.*\n(?:.+\n)*(?:\n(?: .*\n)+)*", text, re.MULTILINE)[
-        0
-    ]
+    return re.search(rf"^{heading}.*\n(?:.+\n)*(?:\n(?: .*\n)+)*", text, re.MULTILINE)[0]
 
 
 def test_the_json_has_the_documented_shape(tmp_path):
@@ -39,9 +35,7 @@ def test_the_json_has_the_documented_shape(tmp_path):
     }
 
     assert report.schema == 1
-    assert {"cause", "confidence", "summary", "evidence", "advice", "also"} <= set(
-        report.verdict
-    )
+    assert {"cause", "confidence", "summary", "evidence", "advice", "also"} <= set(report.verdict)
     assert (process.pid, process.host, process.rank, process.state) == (
         1000,
         "node0",
@@ -83,8 +77,7 @@ def test_the_json_has_the_documented_shape(tmp_path):
     assert device.neighbours == [{"pid": 77, "name": "python", "bytes": 512 * MiB}]
     assert device.fragmentation.largest_hole_bytes == GiB
     assert [
-        (pin.site.line, pin.bytes, pin.count, pin.held_bytes)
-        for pin in device.fragmentation.pins
+        (pin.site.line, pin.bytes, pin.count, pin.held_bytes) for pin in device.fragmentation.pins
     ] == [(141, 12 * MiB, 3, 6 * GiB - 12 * MiB)]
     assert {(owner.memory, owner.device, owner.bytes) for owner in process.owners} == {
         ("device", 0, GiB),
@@ -101,10 +94,7 @@ def test_top_limits_the_owners_and_says_what_it_left_out(tmp_path):
     dump = specimen(tmp_path, "healthy", 1000)
 
     assert len(json_report("--top=3", dump).process.owners) == 3
-    assert (
-        sum(owner.bytes for owner in json_report("--top=0", dump).process.owners)
-        == 1000 * 1024
-    )
+    assert sum(owner.bytes for owner in json_report("--top=0", dump).process.owners) == 1000 * 1024
     assert "985 KiB at 197 more sites" in text_report("--top=3", dump)
     assert section(text_report("--top=0", dump), "Owners").count("(layer)") == 200
 
@@ -115,9 +105,7 @@ def test_the_verdict_comes_first_and_the_stack_is_folded(tmp_path):
 
     assert text.startswith("Out of memory on GPU 0: 1.50 GiB")
     assert (
-        text.index("Cause: fragmentation")
-        < text.index("What to try")
-        < text.index("Failed call")
+        text.index("Cause: fragmentation") < text.index("What to try") < text.index("Failed call")
     )
     assert re.search(r"^  > train.py:88 +attention$", text, re.MULTILINE)
     assert "at::_ops::addmm::call" in text
@@ -134,9 +122,7 @@ def test_the_map_is_to_scale_and_shows_the_smallest_pin(tmp_path, columns):
     )
     pictures = {name: picture for name, _, picture in rows}
     cells = len(pictures["2.00 GiB"])
-    pin = re.search(r"^  ([A-Z]) .*train.py:141", section(text, "Pins"), re.MULTILINE)[
-        1
-    ]
+    pin = re.search(r"^  ([A-Z]) .*train.py:141", section(text, "Pins"), re.MULTILINE)[1]
 
     assert [name for name, _, _ in rows] == ["2.00 GiB"] * 3 + [
         "1.00 GiB",
@@ -157,18 +143,14 @@ def test_every_line_fits_the_terminal(tmp_path, kind, columns):
     lines = text_report(tmp_path, columns=columns).splitlines()
 
     assert [
-        line
-        for line in lines
-        if columns_of(line) > columns and str(tmp_path) not in line
+        line for line in lines if columns_of(line) > columns and str(tmp_path) not in line
     ] == []
     assert [line for line in lines if line != line.rstrip()] == []
 
 
 def test_a_fault_shows_launches_and_invalid_frees_but_no_map(tmp_path):
     text = text_report(specimen(tmp_path, "faulted"))
-    launches = re.findall(
-        r"(\d) +0  train.py:(\d+) \(step\) +(\w+)", section(text, "Suspects")
-    )
+    launches = re.findall(r"(\d) +0  train.py:(\d+) \(step\) +(\w+)", section(text, "Suspects"))
 
     assert launches == [("3", "60", "softmax"), ("2", "61", "nll_loss")]
     assert re.findall(r"> train.py:(\d+)", section(text, "Invalid frees: 2")) == [
@@ -183,9 +165,7 @@ def test_several_gpus_stand_side_by_side_with_their_neighbours_and_contexts(tmp_
     dump = specimen(tmp_path, "crowded")
     text = text_report(dump)
 
-    assert re.search(
-        r"free +190 MiB +6.69 GiB +7.69 GiB +7.69 GiB", section(text, "4 GPUs")
-    )
+    assert re.search(r"free +190 MiB +6.69 GiB +7.69 GiB +7.69 GiB", section(text, "4 GPUs"))
     assert re.search(r"77 +512 MiB +python", section(text, "Other processes"))
     assert section(text, "Contexts").count("train.py:5 (setup)") == 4
     assert "libsolver.so" in section(text, "Owners of GPU 1")
@@ -244,21 +224,15 @@ def test_colour_is_for_a_terminal_alone_and_adds_no_information(tmp_path):
     plain = text_report(dump, columns=70)
 
     assert "\033[" in coloured
-    assert re.sub(r"\033\[[\d;]*m", "", coloured) == on_terminal(
-        "report", dump, NO_COLOR="1"
-    )
+    assert re.sub(r"\033\[[\d;]*m", "", coloured) == on_terminal("report", dump, NO_COLOR="1")
     assert "\033" not in plain + on_terminal("report", dump, TERM="dumb")
-    assert section(on_terminal("report", dump, NO_COLOR="1"), "Map") == section(
-        plain, "Map"
-    )
+    assert section(on_terminal("report", dump, NO_COLOR="1"), "Map") == section(plain, "Map")
 
 
 def test_a_failed_write_is_reported(tmp_path):
     command = [*EMULATOR, READER, "report", specimen(tmp_path, "fragmented")]
     with open("/dev/full", "w") as full:
-        done = subprocess.run(
-            command, stdout=full, stderr=subprocess.PIPE, text=True, check=False
-        )
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
 
     assert done.returncode == 1
     assert "No space left" in done.stderr

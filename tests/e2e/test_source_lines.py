@@ -29,15 +29,11 @@ def build(gpu, path, *flags, version=1):
 def split_debug_file(program, debug_file):
     debug_file.parent.mkdir(parents=True, exist_ok=True)
     subprocess.run(["objcopy", "--only-keep-debug", program, debug_file], check=True)
-    subprocess.run(
-        ["objcopy", "-S", f"--add-gnu-debuglink={debug_file}", program], check=True
-    )
+    subprocess.run(["objcopy", "-S", f"--add-gnu-debuglink={debug_file}", program], check=True)
 
 
 def build_id(program):
-    notes = subprocess.run(
-        ["readelf", "-n", program], capture_output=True, text=True, check=True
-    )
+    notes = subprocess.run(["readelf", "-n", program], capture_output=True, text=True, check=True)
     return re.search(r"Build ID: (\w+)", notes.stdout)[1]
 
 
@@ -91,9 +87,7 @@ def test_a_debug_file_is_found_by_its_link(gpu, tmp_path, place):
 def test_a_debug_file_is_found_by_build_id_without_its_binary(gpu, tmp_path):
     program = build(gpu, tmp_path / "solver")
     identity = build_id(program)
-    split_debug_file(
-        program, tmp_path / f"store/.build-id/{identity[:2]}/{identity[2:]}.debug"
-    )
+    split_debug_file(program, tmp_path / f"store/.build-id/{identity[:2]}/{identity[2:]}.debug")
     run = gpu.trace(program)
     program.unlink()
 
@@ -112,10 +106,7 @@ def test_a_binary_that_has_moved_is_found_on_the_search_path(gpu, tmp_path, plac
     assert lines_of(alone) == []
     assert "prepare" in alone.owners[0].site.function
     assert any("not on this machine" in note for note in alone.notes)
-    assert (
-        lines_of(process_of(run, f"--binaries={tmp_path}/decoy:{tmp_path}/new 位置"))
-        == EXPECTED
-    )
+    assert lines_of(process_of(run, f"--binaries={tmp_path}/decoy:{tmp_path}/new 位置")) == EXPECTED
 
 
 @pytest.mark.parametrize("flags", [[], ["-Wl,--build-id=none"]])
@@ -131,9 +122,7 @@ def test_a_rebuilt_binary_is_never_used(gpu, tmp_path, flags):
 def test_a_debug_file_of_another_build_is_never_used(gpu, tmp_path):
     program = build(gpu, tmp_path / "solver")
     split_debug_file(program, tmp_path / "solver.debug")
-    split_debug_file(
-        build(gpu, tmp_path / "other", version=2), tmp_path / "solver.debug"
-    )
+    split_debug_file(build(gpu, tmp_path / "other", version=2), tmp_path / "solver.debug")
 
     assert lines_of(process_of(gpu.trace(program))) == []
 
@@ -143,9 +132,7 @@ def test_a_debug_file_of_another_build_is_never_used(gpu, tmp_path):
     [os.mkfifo, os.mkdir, lambda path: path.symlink_to("/dev/zero"), Path.touch],
     ids=["fifo", "directory", "device", "empty"],
 )
-def test_whatever_lies_at_a_binarys_path_does_not_stop_the_report(
-    gpu, tmp_path, replace
-):
+def test_whatever_lies_at_a_binarys_path_does_not_stop_the_report(gpu, tmp_path, replace):
     program = build(gpu, tmp_path / "solver")
     run = gpu.trace(program)
     program.unlink()
@@ -181,7 +168,4 @@ def test_debuginfod_is_asked_only_on_request(gpu, tmp_path):
     assert unasked == ([], [])
     assert asked == EXPECTED
     assert requests == [wanted]
-    assert any(
-        "DEBUGINFOD_URLS" in note
-        for note in process_of(run, "--debuginfod", env={}).notes
-    )
+    assert any("DEBUGINFOD_URLS" in note for note in process_of(run, "--debuginfod", env={}).notes)

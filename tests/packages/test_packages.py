@@ -1,4 +1,4 @@
-"""Each kind of package, built from a copy of the sources that is gone before the package is used."""
+"""Each kind of package, built from a copy of the sources that is gone before it is used."""
 
 import json
 import os
@@ -13,9 +13,7 @@ from harness import CACHE, ROOT, SIM, TORCH_PYTHON
 # These builds are there to be installed, not to be fast.
 ENVIRONMENT = {
     **{
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith(("MAKE", "MFLAGS"))
+        name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "MFLAGS"))
     },
     "CFLAGS": "-O0",
     "LC_ALL": "C",
@@ -31,12 +29,8 @@ FILES = {
 
 def output_of(*command, **options):
     options = {"env": ENVIRONMENT, "timeout": 900, **options}
-    done = subprocess.run(
-        command, capture_output=True, text=True, check=False, **options
-    )
-    assert done.returncode == 0, (
-        f"{command}\n{done.stdout[-3000:]}{done.stderr[-3000:]}"
-    )
+    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, f"{command}\n{done.stdout[-3000:]}{done.stderr[-3000:]}"
     return done.stdout
 
 
@@ -46,18 +40,14 @@ def copy_sources(folder):
 
 
 def files_under(folder):
-    return {
-        str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()
-    }
+    return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
 
 
 def pip(environment, *arguments):
     if not environment.exists():
         output_of(sys.executable, "-m", "venv", "--without-pip", environment)
     python = environment / "bin/python"
-    output_of(
-        sys.executable, "-m", "pip", "--python", python, "--no-cache-dir", *arguments
-    )
+    output_of(sys.executable, "-m", "pip", "--python", python, "--no-cache-dir", *arguments)
 
 
 def assert_main_job_runs(torch_gpu, prefix):
@@ -65,15 +55,9 @@ def assert_main_job_runs(torch_gpu, prefix):
     script = shutil.copy(ROOT / "examples/train.py", torch_gpu.folder)
     env = {"PATH": f"{prefix}/bin:/usr/bin:/bin", "TMPDIR": torch_gpu.folder}
     torch_gpu.configure(devices=["4GiB"])
-    run = torch_gpu.run(
-        "env", "cumemtrace", "run", TORCH_PYTHON, script, env=env, status=1
-    )
-    report = json.loads(
-        output_of("cumemtrace", "report", "--json", run.dump_dir, env=env)
-    )
-    maps = torch_gpu.run(
-        "env", "cumemtrace", "run", "cat", "/proc/self/maps", env=env
-    ).stdout
+    run = torch_gpu.run("env", "cumemtrace", "run", TORCH_PYTHON, script, env=env, status=1)
+    report = json.loads(output_of("cumemtrace", "report", "--json", run.dump_dir, env=env))
+    maps = torch_gpu.run("env", "cumemtrace", "run", "cat", "/proc/self/maps", env=env).stdout
 
     assert "cumemtrace: cause: capacity" in run.stderr
     assert report["verdict"]["cause"] == "capacity"
@@ -98,18 +82,14 @@ def unpacked(dist):
     return dist / archive.name.removesuffix(".tar.gz")
 
 
-def test_the_tarball_runs_the_main_job_wherever_it_is_put(
-    torch_gpu, unpacked, tmp_path
-):
+def test_the_tarball_runs_the_main_job_wherever_it_is_put(torch_gpu, unpacked, tmp_path):
     assert files_under(unpacked) >= FILES
     assert_main_job_runs(torch_gpu, shutil.copytree(unpacked, tmp_path / "my tools"))
 
 
 def test_the_tarball_needs_only_an_old_glibc(unpacked):
     libraries = sorted((unpacked / "lib/cumemtrace.libs").iterdir())
-    loaded = output_of(
-        unpacked / "bin/cumemtrace", env={"LD_TRACE_LOADED_OBJECTS": "1"}
-    )
+    loaded = output_of(unpacked / "bin/cumemtrace", env={"LD_TRACE_LOADED_OBJECTS": "1"})
     borrowed = [
         line.split()[0]
         for line in loaded.splitlines()
@@ -150,13 +130,8 @@ def test_every_bundled_library_has_its_licence(unpacked):
     folder = unpacked / "share/doc/cumemtrace/third-party"
     notice = (folder / "NOTICE").read_text()
     for library in (unpacked / "lib/cumemtrace.libs").iterdir():
-        package = re.search(
-            rf"^(\S+) .*: .*{re.escape(library.name)}", notice, re.MULTILINE
-        )[1]
-        assert any(
-            re.match("LICENSE|COPYING", path.name)
-            for path in (folder / package).iterdir()
-        )
+        package = re.search(rf"^(\S+) .*: .*{re.escape(library.name)}", notice, re.MULTILINE)[1]
+        assert any(re.match("LICENSE|COPYING", path.name) for path in (folder / package).iterdir())
 
 
 def test_the_wheel_runs_the_main_job_and_uninstalls_cleanly(torch_gpu, dist, tmp_path):
@@ -165,9 +140,7 @@ def test_the_wheel_runs_the_main_job_and_uninstalls_cleanly(torch_gpu, dist, tmp
 
     assert_main_job_runs(torch_gpu, tmp_path / "venv")
     pip(tmp_path / "venv", "uninstall", "--yes", "cumemtrace")
-    assert [
-        name for name in files_under(tmp_path / "venv") if "cumemtrace" in name
-    ] == []
+    assert [name for name in files_under(tmp_path / "venv") if "cumemtrace" in name] == []
 
 
 @pytest.mark.parametrize("way", ["directory", "git"])
@@ -211,8 +184,6 @@ def test_make_install_allows_the_bare_name_and_uninstall_undoes_it(gpu, tmp_path
     run = gpu.run(ROOT / "examples/demo.py", env=env, status=1)
 
     assert (tmp_path / "refreshed").exists() == (os.getuid() == 0)
-    assert "Out of memory" in output_of(
-        prefix / "bin/cumemtrace", "report", run.dump_dir
-    )
+    assert "Out of memory" in output_of(prefix / "bin/cumemtrace", "report", run.dump_dir)
     output_of(*make, "uninstall", f"PREFIX={prefix}")
     assert files_under(prefix) == set()

@@ -97,7 +97,8 @@ static void examine(const struct check *check, uint64_t patience_ns,
 
 static void print_diagnosis(struct cmt_terminal *out, const struct cmt_diagnosis *diagnosis)
 {
-    cmt_terminal_print(out, healths[diagnosis->health].style, "%-9s", healths[diagnosis->health].word);
+    cmt_terminal_print(out, healths[diagnosis->health].style, "%-9s",
+                       healths[diagnosis->health].word);
     cmt_terminal_print(out, CMT_STYLE_STRONG, "%s", diagnosis->subject);
     cmt_terminal_wrap(out, TEXT_COLUMN, CMT_STYLE_PLAIN, "%s", diagnosis->text);
     if (diagnosis->remedy)

@@ -132,9 +132,10 @@ static int select_dumps(const struct cmt_load_request *request, struct cmt_repor
             return -ERANGE;
         selection->count = 0;
         selection->damaged = false;
-        for (size_t i = 0; i < catalog->run_count; i++)
-            if (!report->run || report->run == &catalog->runs[i])
-                select_members(&catalog->runs[i], request->latest, catalog, selection);
+        if (report->run)
+            select_members(report->run, request->latest, catalog, selection);
+        for (size_t i = 0; !report->run && i < catalog->run_count; i++)
+            select_members(&catalog->runs[i], request->latest, catalog, selection);
     } while (selection->damaged && (result = cmt_catalog_split(catalog)) == 0);
     return result;
 }

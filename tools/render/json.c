@@ -33,7 +33,10 @@ static json_t *repair(const char *text)
 
 json_t *cmt_json_text(const char *text)
 {
-    json_t *string = text ? json_string(text) : json_null();
+    if (!text)
+        return json_null();
+
+    json_t *string = json_string(text);
 
     return string ? string : repair(text);
 }

@@ -166,6 +166,26 @@ void cmt_section_ledgers(const struct cmt_sheet *sheet)
     }
 }
 
+/* With its rank, if it is one of this job's. Only a neighbour that has a name has one of our pids.
+ */
+static const char *name_neighbour(const struct cmt_sheet *sheet, size_t device,
+                                  const struct cmt_neighbour *neighbour)
+{
+    const struct cmt_job *job = &sheet->report->job;
+    const struct cmt_job_gpu *gpu = &job->gpus[sheet->process->gpus[device]];
+
+    for (size_t i = 0; neighbour->name && i < gpu->user_count; i++) {
+        const struct cmt_process *user =
+            &job->processes[gpu->users[i].process].analysis.snapshot->process;
+
+        if (user->pid == neighbour->pid && user->rank != CMT_NONE &&
+            user->pid_namespace == sheet->snapshot->process.pid_namespace)
+            return cmt_arena_printf(sheet->arena, "%s (rank %" PRIu32 " of this job)",
+                                    neighbour->name, user->rank);
+    }
+    return neighbour->name ? neighbour->name : "";
+}
+
 static void print_listed(const struct cmt_sheet *sheet)
 {
     static const struct cmt_column columns[] = {
@@ -188,7 +208,7 @@ static void print_listed(const struct cmt_sheet *sheet)
                            sheet->snapshot->devices[i].ordinal);
             cmt_table_cell(&table, CMT_STYLE_PLAIN, "%" PRIu32, neighbour->pid);
             cmt_table_cell(&table, CMT_STYLE_PLAIN, "%s", cmt_words_size(neighbour->bytes).text);
-            cmt_table_cell(&table, CMT_STYLE_PLAIN, "%s", neighbour->name ? neighbour->name : "");
+            cmt_table_cell(&table, CMT_STYLE_PLAIN, "%s", name_neighbour(sheet, i, neighbour));
         }
         left_out += ledger->neighbour_count - shown;
     }

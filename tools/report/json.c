@@ -198,7 +198,9 @@ static json_t *host_json(const struct cmt_host *host)
 
 static json_t *seconds_json(uint64_t unix_ns)
 {
-    return json_real((double)(unix_ns / CMT_MILLISECOND_NS) / 1000);
+    uint64_t unix_ms = unix_ns / CMT_MILLISECOND_NS;
+
+    return json_real((double)unix_ms / 1000);
 }
 
 static json_t *describe(struct subject *subject, const char *path, json_t *owners, json_t *notes)

@@ -191,7 +191,7 @@ static void print_request(const struct map *map)
                       ? "That hole may not have been there when the request failed."
                       : "That hole is large enough, so it was probably kept for another stream, "
                         "pool or graph, or by max_split_size_mb.";
-    else if (map->holes->largest_hole_bytes >= request_bytes)
+    else if (map->holes->largest_hole_bytes > hole_bytes)
         outcome = "No hole that it may use is large enough: PyTorch keeps tensors of up to 1 MiB "
                   "and larger ones in separate regions.";
     cmt_terminal_end_line(out);

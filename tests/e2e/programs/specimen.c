@@ -14,8 +14,8 @@
 #define ADD(array, counter) CMT_ARENA_APPEND(&dump->arena, dump->array, dump->counter)
 #define TEXT(...) cmt_arena_printf(&dump->arena, __VA_ARGS__)
 #define TORCH "/venv/lib/python3.12/site-packages/torch/"
-#define HOSTILE                                                                        \
-    "\033]0;x\a\033[31m\r\n\x7f\xc2\x9b\xff\xc0\xaf\xed\xa0\x80\xe2\x80\xae%n%s\"\\</" \
+#define HOSTILE                                                                                    \
+    "\033]0;x\a\033[31m\r\n\x7f\xc2\x9b\xff\xc0\xaf\xed\xa0\x80\xe2\x80\xae\xe2\x80\xac%n%s\"\\</" \
     "script>=1+1;模型"
 
 enum {
