@@ -4,12 +4,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "lib/base/macros.h"
 #include "lib/base/setting.h"
 #include "tools/io/diagnostic.h"
 
 enum {
     MOST_ATTEMPTS = 3,
-    MOST_PROBLEM_NOTES = 5,
+    MOST_PROBLEMS_SHOWN = 5,
 };
 
 const struct cmt_option cmt_load_options[] = {
@@ -167,12 +168,12 @@ static void note_omissions(struct cmt_report *report)
                                   "this is run %zu of %zu found; --run N picks another, "
                                   "and --run all joins them",
                                   (size_t)(report->run - catalog->runs) + 1, catalog->run_count));
-    for (size_t i = 0; i < catalog->problem_count && i < MOST_PROBLEM_NOTES; i++)
+    for (size_t i = 0; i < catalog->problem_count && i < MOST_PROBLEMS_SHOWN; i++)
         add_note(report, cmt_arena_printf(arena, "this report is partial, since it leaves out %s",
                                           catalog->problems[i]));
-    if (catalog->problem_count > MOST_PROBLEM_NOTES)
+    if (catalog->problem_count > MOST_PROBLEMS_SHOWN)
         add_note(report, cmt_arena_printf(arena, "%zu more files could not be read",
-                                          catalog->problem_count - MOST_PROBLEM_NOTES));
+                                          catalog->problem_count - MOST_PROBLEMS_SHOWN));
 }
 
 int cmt_report_analyse(const struct cmt_job_input *inputs, const char **paths, size_t count,
@@ -208,6 +209,19 @@ static int load(const struct cmt_load_request *request, struct cmt_report *repor
     return cmt_report_analyse(selection.inputs, selection.paths, selection.count, report);
 }
 
+/* A log gets every one. On a terminal they would push the report off the screen. */
+static void complain_of_files(const struct cmt_catalog *catalog)
+{
+    size_t count = catalog->problem_count;
+    size_t shown = isatty(STDERR_FILENO) ? CMT_MIN(count, MOST_PROBLEMS_SHOWN) : count;
+
+    for (size_t i = 0; i < shown; i++)
+        cmt_complain("%s", catalog->problems[i]);
+    if (shown < count)
+        cmt_complain("and %zu more that cannot be read; redirect stderr to list them",
+                     count - shown);
+}
+
 int cmt_report_load(const struct cmt_load_request *request, struct cmt_report *report)
 {
     int result = load(request, report);
@@ -215,8 +229,8 @@ int cmt_report_load(const struct cmt_load_request *request, struct cmt_report *r
     cmt_progress_end();
     if (result == -ENOMEM)
         cmt_fail(&report->error, result, "not enough memory on this machine to read the dumps");
-    for (size_t i = 0; !request->quiet && i < report->catalog.problem_count; i++)
-        cmt_complain("%s", report->catalog.problems[i]);
+    if (!request->quiet)
+        complain_of_files(&report->catalog);
     if (result && !request->quiet)
         cmt_complain("%s", report->error.message);
     return !result ? CMT_EXIT_OK : result == -ERANGE ? CMT_EXIT_MISUSE : CMT_EXIT_FAILED;
