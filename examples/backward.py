@@ -27,7 +27,7 @@ def step(batch_size: int) -> None:
 
 model = Model().cuda()
 step(1)
-# The forward pass keeps the batch and one activation for each layer. Leave room for half of one more.
+# The forward pass keeps the batch and one activation a layer. Leave room for half of one more.
 just_fits = int(torch.cuda.mem_get_info()[0] / (LAYERS + 1.5)) // (4 * WIDTH)
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--batch-size", type=int, default=just_fits)

@@ -260,7 +260,14 @@ static void conclude_none(struct cmt_inquiry *inquiry)
     if (status)
         cmt_summarize(inquiry, "it exited with status %" PRIu32 ", but not after a CUDA failure",
                       status);
-    if (vanished)
+    /* A dump that was asked for may have been handed over without the exit dump that followed. */
+    if (vanished && job->process_count == 1 &&
+        inquiry->snapshot->moment.reason == CMT_REASON_REQUEST)
+        cmt_conclude(
+            inquiry, CMT_CAUSE_NONE, CMT_CONFIDENCE_MEDIUM,
+            "nothing had failed when this dump was asked for; the process has since ended, "
+            "without an exit mark in the dumps that were read");
+    else if (vanished)
         cmt_conclude(inquiry, CMT_CAUSE_NONE, CMT_CONFIDENCE_MEDIUM,
                      "%s ended without an exit mark, as after Ctrl-C, a signal or a crash",
                      job->process_count == 1

@@ -85,7 +85,8 @@ class Case:
     def new(self, into, share, tensor=None, stream=0):
         if self.tensors if tensor is None else tensor:
             return f"{into}.append(c10.c10_allocate_on(size({self.bytes(share)}), {stream}))"
-        return f"{into}.append(pointer()); runtime.cudaMalloc(byref({into}[-1]), size({self.bytes(share)}))"
+        call = f"runtime.cudaMalloc(byref({into}[-1]), size({self.bytes(share)}))"
+        return f"{into}.append(pointer()); {call}"
 
     def drop(self, which="held.pop()"):
         return f"c10.c10_free({which})" if self.tensors else f"runtime.cudaFree({which})"
@@ -117,14 +118,15 @@ class Case:
         """Weights, a few small steps, and then a step that needs `share` in all."""
         weights = share * self.random.uniform(0.1, 0.7)
         layers, steps = self.random.randint(2, 24), self.random.choice((0, 3, 30))
+        layer = (share - weights) / layers
         self.fill("kept", weights, 30)
         self.emit(
             "def step(size_bytes):",
             f"    for _ in range({layers}): "
             + self.new("held", 1).replace(str(self.bytes(1)), "size_bytes"),
             f"    while held: {self.drop()}",
-            f"for _ in range({steps}): step({self.bytes((share - weights) / layers / 3)}); time.sleep(0.002)",
-            f"step({self.bytes((share - weights) / layers)})",
+            f"for _ in range({steps}): step({self.bytes(layer / 3)}); time.sleep(0.002)",
+            f"step({self.bytes(layer)})",
         )
 
     def crowded_out(self):

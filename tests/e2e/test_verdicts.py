@@ -4,6 +4,7 @@ import signal
 
 import pytest
 from example_table import EXAMPLES
+from failing_programs import PRELUDE
 from harness import ROOT, GiB, MiB, Neighbour, reader, wait_until
 from harness.examples import assert_explained, run_example
 
@@ -57,6 +58,15 @@ def test_a_short_c_program_on_a_small_gpu(gpu, cause, neighbour, steps, nvml):
 
     assert run.report.verdict.cause == cause, run
     assert cause in run.stderr.splitlines()[1]
+
+
+def test_tensors_that_each_grow_the_cache_are_not_a_loop_that_leaks(gpu):
+    program = gpu.folder / "weights.py"
+    program.write_text(f"{PRELUDE}while True: c10.c10_allocate_on(size({64 * MiB}), 0)")
+    verdict = gpu.trace(program, status=1).report.verdict
+
+    # Only a machine slow enough to stretch this over many intervals may suspect a leak.
+    assert verdict.cause == "capacity" or "steadily" in verdict.summary
 
 
 def test_model_parallelism_is_not_a_wrong_device(gpu):

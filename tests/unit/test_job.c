@@ -98,6 +98,21 @@ static void a_peers_checkpoint_is_a_stray_and_its_work_is_sharing(void **state)
     assert_cause(scene_job_verdict(&job), "other_process");
 }
 
+static void a_context_on_another_ranks_gpu_is_a_stray_but_not_on_a_spare_one(void **state)
+{
+    struct cmt_snapshot *scenes[] = {rank(0, 3), rank(1, 2)};
+    struct cmt_job job;
+
+    (void)state;
+    scenes[0]->devices[0].launch_count = scenes[1]->devices[1].launch_count = 50;
+    scenes[1]->contexts[0].live = false;
+    job = scene_job(scenes, 2, CMT_STATE_RUNNING);
+
+    assert_int_equal(job.stray_count, 1);
+    assert_int_equal(job.strays[0].process, 0);
+    assert_int_equal(job.strays[0].device, 1);
+}
+
 static void a_stray_in_a_job_that_did_not_fail_is_only_mentioned(void **state)
 {
     struct cmt_snapshot *scene = rank(1, 2);
@@ -149,6 +164,7 @@ int main(void)
         SCENE_TEST(gpus_are_joined_by_uuid_not_by_ordinal),
         SCENE_TEST(the_site_that_makes_a_rank_differ_is_named),
         SCENE_TEST(a_peers_checkpoint_is_a_stray_and_its_work_is_sharing),
+        SCENE_TEST(a_context_on_another_ranks_gpu_is_a_stray_but_not_on_a_spare_one),
         SCENE_TEST(a_stray_in_a_job_that_did_not_fail_is_only_mentioned),
         SCENE_TEST(a_model_being_spread_over_gpus_is_no_stray),
         SCENE_TEST(a_local_rank_points_only_at_a_gpu_that_the_process_can_see),

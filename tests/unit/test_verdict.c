@@ -98,6 +98,9 @@ static void expandable_segments_are_advised_only_if_off_and_enough(void **state)
     start(NULL);
     add_holes(6, 900 * MiB);
     fill(line, GiB);
+    scene_variable(scene, "PYTORCH_CUDA_ALLOC_CONF", "expandable_segments:True");
+    assert_omits(ADVICE(ask(CMT_BLOCK_TENSOR, 2 * GiB)), "expandable");
+    scene->variable_count = 0;
     scene->regions[scene->region_count - 1].reservation = 1;
     verdict = ask(CMT_BLOCK_TENSOR, 2 * GiB);
     assert_omits(ADVICE(verdict), "expandable");

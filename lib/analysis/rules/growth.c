@@ -1,10 +1,8 @@
-/* Memory that piled up: at the program's sites, or in the driver with no call to show for it. */
+/* Memory that piled up at the program's sites. */
 #include "lib/analysis/rules/inquiry.h"
-#include "lib/base/text.h"
-#include "lib/snapshot/codes.h"
 
-#define GRANULE_BYTES (2 * CMT_MIB)
 #define LEAKS_NAMED 4
+#define LAST_STRETCH 3 /* the last third of a rise */
 #define LOADING_NS (3 * CMT_SECOND_NS)
 
 static bool is_on_failing_gpu(const struct cmt_inquiry *inquiry, const struct cmt_leak *leak)
@@ -13,39 +11,84 @@ static bool is_on_failing_gpu(const struct cmt_inquiry *inquiry, const struct cm
            leak->owner->device == inquiry->failure->device && !leak->freed;
 }
 
-/* Whether the program has launched a kernel or freed a block for every two that piled up. */
-static bool has_worked(const struct cmt_inquiry *inquiry, const struct cmt_leak *leak)
+/* Growth over a short time is also what loading data, or one long forward pass, looks like. */
+static bool is_beyond_doubt(const struct cmt_inquiry *inquiry, const struct cmt_leak *leak)
 {
-    const struct cmt_device *device = inquiry->device;
-    const struct cmt_owners *owners = &inquiry->analysis->owners;
-    uint64_t work = device->launch_count + device->allocation_count;
+    enum cmt_purpose purpose = inquiry->analysis->sites.origins[leak->stack].purpose;
 
-    for (size_t i = 0; i < owners->library_count; i++)
-        if (owners->libraries[i].device == inquiry->failure->device)
-            work -= CMT_MIN(work, owners->libraries[i].amount.count);
-    return work >= leak->amount.count / 2;
+    /* An arena also grows when it is only badly packed. */
+    if (leak->owner->library->opaque)
+        return false;
+    if (leak->growth.end_ns - leak->growth.start_ns >= LOADING_NS)
+        return true;
+    if (purpose == CMT_PURPOSE_ACTIVATIONS)
+        return inquiry->piles.saw_batches;
+    return inquiry->device->launch_count + inquiry->piles.freed_count >= leak->amount.count / 2;
+}
+
+static uint64_t last_stretch_start_ns(const struct cmt_leak *leak)
+{
+    return leak->growth.end_ns - (leak->growth.end_ns - leak->growth.start_ns) / LAST_STRETCH;
+}
+
+/* For each owner: the bytes of its blocks that are older than the last stretch of its rise. */
+static uint64_t *find_old_bytes(const struct cmt_inquiry *inquiry)
+{
+    const struct cmt_snapshot *snapshot = inquiry->snapshot;
+    const struct cmt_owners *owners = &inquiry->analysis->owners;
+    uint64_t *before_ms = CMT_ARENA_NEW(inquiry->arena, uint64_t, owners->total_count);
+    uint64_t *bytes = CMT_ARENA_NEW(inquiry->arena, uint64_t, owners->total_count);
+
+    if (!before_ms || !bytes)
+        return NULL;
+    for (size_t i = 0; i < inquiry->leaks.count; i++)
+        before_ms[inquiry->leaks.items[i].owner - owners->items] =
+            last_stretch_start_ns(&inquiry->leaks.items[i]) / CMT_MILLISECOND_NS;
+    for (size_t i = 0; i < snapshot->block_count; i++) {
+        uint32_t owner = owners->of_account[snapshot->blocks[i].account];
+
+        if (snapshot->blocks[i].born_ms < before_ms[owner])
+            bytes[owner] += snapshot->blocks[i].size_bytes;
+    }
+    return bytes;
+}
+
+/*
+ * Steps that each need more than the last rise as steadily as a leak, but give everything back.
+ * So no more counts than is borne out by old blocks, or by a floor that held through the last
+ * stretch, which is all that a buffer grown by concatenation has.
+ */
+static uint64_t kept_bytes(const struct cmt_inquiry *inquiry, const struct cmt_leak *leak,
+                           uint64_t old_bytes)
+{
+    const struct cmt_timeline *timeline = &inquiry->snapshot->timeline;
+    uint64_t first =
+        CMT_MIN(last_stretch_start_ns(leak) / timeline->interval_ns, timeline->interval_count - 1);
+    uint64_t floor_bytes = leak->amount.bytes;
+
+    for (uint64_t i = first; i < timeline->interval_count; i++)
+        floor_bytes = CMT_MIN(floor_bytes, leak->growth.points[i].floor);
+    return CMT_MIN(CMT_MIN(leak->growth.gained_bytes, leak->amount.bytes),
+                   LAST_STRETCH * CMT_MAX(old_bytes, floor_bytes));
 }
 
 struct cmt_suspicion cmt_weigh_leak(const struct cmt_inquiry *inquiry)
 {
-    struct cmt_suspicion suspicion = {.ceiling = CMT_CONFIDENCE_HIGH};
+    const uint64_t *old_bytes = inquiry->leaks.count ? find_old_bytes(inquiry) : NULL;
+    uint64_t bytes = inquiry->piles.likely_bytes, sure_bytes = 0;
 
-    for (size_t i = 0; i < inquiry->leaks.count; i++) {
+    for (size_t i = 0; old_bytes && i < inquiry->leaks.count; i++) {
         const struct cmt_leak *leak = &inquiry->leaks.items[i];
+        uint64_t kept;
 
         if (!is_on_failing_gpu(inquiry, leak))
             continue;
-        suspicion.bytes += CMT_MIN(leak->growth.gained_bytes, leak->amount.bytes);
-        /* An arena also grows when it is only badly packed, and so does data being loaded. */
-        if (leak->owner->library->opaque ||
-            (leak->growth.end_ns - leak->growth.start_ns < LOADING_NS &&
-             !has_worked(inquiry, leak)))
-            suspicion.ceiling = CMT_CONFIDENCE_MEDIUM;
+        kept = kept_bytes(inquiry, leak, old_bytes[leak->owner - inquiry->analysis->owners.items]);
+        bytes += kept;
+        sure_bytes += is_beyond_doubt(inquiry, leak) ? kept : 0;
     }
-    if (inquiry->piles.likely_bytes > suspicion.bytes)
-        suspicion.ceiling = CMT_CONFIDENCE_MEDIUM;
-    suspicion.bytes += inquiry->piles.likely_bytes;
-    return suspicion;
+    return (struct cmt_suspicion){
+        bytes, sure_bytes > bytes / 2 ? CMT_CONFIDENCE_HIGH : CMT_CONFIDENCE_MEDIUM, false};
 }
 
 static void advise_on_leak(struct cmt_inquiry *inquiry, uint32_t stack,
@@ -75,10 +118,9 @@ static void explain_pile(struct cmt_inquiry *inquiry, uint64_t bytes)
 {
     const struct cmt_account *account = inquiry->piles.largest;
 
-    cmt_summarize(inquiry, "%s piled up, a block for each turn of a loop, and was never freed",
+    cmt_summarize(inquiry, "%s piled up with each turn of a loop, and was never freed",
                   CMT_SIZE(bytes));
-    cmt_evidence(inquiry,
-                 "%s holds %s in %" PRIu64 " blocks, while the rest of the loop frees its own",
+    cmt_evidence(inquiry, "%s holds %s in %" PRIu64 " blocks, and has freed none",
                  cmt_inquiry_place(inquiry, account->stack), CMT_SIZE(account->live.bytes),
                  account->live.count);
     advise_on_leak(inquiry, account->stack, cmt_owners_library(&inquiry->analysis->sites, account));
@@ -110,108 +152,4 @@ void cmt_explain_leak(struct cmt_inquiry *inquiry, uint64_t bytes)
     cmt_summarize(inquiry, "%s piled up steadily over %s and was never freed", CMT_SIZE(bytes),
                   cmt_duration(first->growth.end_ns - first->growth.start_ns).text);
     advise_on_leak(inquiry, first->stack, first->owner->library);
-}
-
-struct cmt_suspicion cmt_weigh_driver_overhead(const struct cmt_inquiry *inquiry)
-{
-    uint64_t bytes = inquiry->ledger->overhead_bytes;
-
-    if (cmt_inquiry_unexplained_is_ours(inquiry))
-        return (struct cmt_suspicion){cmt_inquiry_unlisted_bytes(inquiry), CMT_CONFIDENCE_MEDIUM,
-                                      false};
-    if (bytes == CMT_UNKNOWN)
-        return (struct cmt_suspicion){0};
-    /* Managed memory that has moved to the GPU is in NVML's figure, and is the program's data. */
-    bytes -= CMT_MIN(bytes, cmt_inquiry_context_bytes(inquiry) + inquiry->analysis->managed_bytes);
-    return (struct cmt_suspicion){
-        bytes, inquiry->ledger->reserve_is_partial ? CMT_CONFIDENCE_MEDIUM : CMT_CONFIDENCE_HIGH,
-        false};
-}
-
-/* An estimate: the driver rounds larger allocations up to whole granules. */
-static uint64_t rounding_bytes(const struct cmt_inquiry *inquiry)
-{
-    const struct cmt_snapshot *snapshot = inquiry->snapshot;
-    uint64_t bytes = 0;
-
-    for (size_t i = 0; i < snapshot->block_count; i++) {
-        const struct cmt_block *block = &snapshot->blocks[i];
-        const struct cmt_account *account = &snapshot->accounts[block->account];
-
-        if (account->kind == CMT_BLOCK_PLAIN && account->memory == CMT_MEMORY_DEVICE &&
-            account->device == inquiry->failure->device && block->size_bytes > GRANULE_BYTES / 2)
-            bytes += (GRANULE_BYTES - block->size_bytes % GRANULE_BYTES) % GRANULE_BYTES;
-    }
-    return bytes;
-}
-
-static size_t name_contexts(struct cmt_inquiry *inquiry, uint32_t *last_stack)
-{
-    size_t count = 0;
-
-    for (size_t i = 0; i < inquiry->snapshot->context_count; i++) {
-        const struct cmt_context *context = &inquiry->snapshot->contexts[i];
-
-        if (context->live && context->device == inquiry->failure->device) {
-            *last_stack = context->stack;
-            count++;
-        }
-    }
-    if (count > 1)
-        cmt_evidence(inquiry, "the process has %zu contexts on this GPU, the latest from %s", count,
-                     cmt_inquiry_place(inquiry, *last_stack));
-    return count;
-}
-
-bool cmt_rule_raised_limit(struct cmt_inquiry *inquiry)
-{
-    if (inquiry->failure->code != CMT_CODE_OUT_OF_MEMORY ||
-        inquiry->failure->operation != CMT_OPERATION_LIMIT)
-        return false;
-    cmt_conclude(inquiry, CMT_CAUSE_DRIVER_OVERHEAD, CMT_CONFIDENCE_MEDIUM,
-                 "the stack or heap asked for needs more memory than the GPU has free");
-    cmt_evidence(
-        inquiry,
-        "the driver sets aside a whole stack for every thread that the GPU can run at once");
-    cmt_advise(inquiry, "ask for a lower limit at %s",
-               cmt_inquiry_place(inquiry, inquiry->failure->stack));
-    return true;
-}
-
-void cmt_explain_driver_overhead(struct cmt_inquiry *inquiry, uint64_t bytes)
-{
-    const char *loading = cmt_snapshot_variable(inquiry->snapshot, "CUDA_MODULE_LOADING");
-    uint64_t rounding = rounding_bytes(inquiry);
-    uint32_t context_stack = CMT_STACK_EMPTY;
-
-    cmt_summarize(
-        inquiry,
-        "the driver uses %s more for this process than its allocations and a context explain",
-        CMT_SIZE(bytes));
-    if (name_contexts(inquiry, &context_stack) > 2)
-        cmt_advise(inquiry, "reuse one context, or destroy those made at %s",
-                   cmt_inquiry_place(inquiry, context_stack));
-    if (rounding > bytes / 2) {
-        cmt_evidence(inquiry, "rounding each allocation up to 2 MiB would account for %s",
-                     CMT_SIZE(rounding));
-        cmt_advise(inquiry, "make fewer, larger allocations, or take them from a pool");
-    }
-    for (size_t i = 0; i < inquiry->leaks.creep_count; i++) {
-        const struct cmt_creep *creep = &inquiry->leaks.creeps[i];
-
-        if (creep->kind == CMT_CREEP_OVERHEAD && creep->device == inquiry->failure->device)
-            cmt_evidence(inquiry, "it grew steadily, by %s",
-                         cmt_growth_describe_rate(&creep->growth, inquiry->arena));
-    }
-    cmt_evidence(
-        inquiry,
-        "such memory holds kernels' code, their stacks and local arrays, graphs and contexts");
-    if (loading && cmt_text_starts_with(loading, "EAGER"))
-        cmt_advise(inquiry, "CUDA_MODULE_LOADING=LAZY, so that only the kernels in use are loaded");
-    cmt_advise(
-        inquiry,
-        "unload modules and graphs that are no longer used, and do not compile kernels in a loop");
-    cmt_advise(
-        inquiry,
-        "lower the stack and heap sizes given to cudaDeviceSetLimit, and avoid large local arrays");
 }

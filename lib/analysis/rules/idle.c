@@ -184,6 +184,11 @@ void cmt_explain_fragmentation(struct cmt_inquiry *inquiry, uint64_t bytes)
     }
     if (fragmentation->expandable)
         cmt_evidence(inquiry, "expandable segments are already on");
+    else if (is_configured(inquiry, "expandable_segments:True"))
+        cmt_evidence(inquiry,
+                     "%s asks for expandable segments, but PyTorch is not using them; it may have "
+                     "been set too late",
+                     allocator_variable(inquiry));
     else if (expandable_would_fit(inquiry))
         cmt_advise(inquiry, "%s", with_option(inquiry, "expandable_segments", "True"));
     else
@@ -298,6 +303,7 @@ void cmt_explain_idle_cache(struct cmt_inquiry *inquiry, uint64_t bytes)
         }
         name_pins(inquiry);
         if (!inquiry->fragmentation->expandable &&
+            !is_configured(inquiry, "expandable_segments:True") &&
             spare_if_expandable(inquiry) >= inquiry->short_bytes)
             cmt_advise(inquiry, "set %s and %s before %s",
                        with_option(inquiry, "expandable_segments", "True"),

@@ -17,6 +17,8 @@ struct cmt_piles {
     uint64_t possible_bytes;
     uint64_t likely_bytes;             /* those that kept a block for each turn of a long loop */
     const struct cmt_account *largest; /* of the likely ones, or NULL */
+    uint64_t freed_count;              /* of all the process's blocks */
+    bool saw_batches;                  /* inputs were made, or a loss computed, again and again */
 };
 
 struct cmt_inquiry {

@@ -8,7 +8,9 @@
 #define PILE_BLOCKS 12
 #define LOOP_TURNS 40   /* fewer could be the layers or the shards of a model */
 #define MOST_LAYERS 256 /* in one pass through a PyTorch module */
-#define PILES_JUDGED 64
+#define BATCHES 5
+#define MOST_PILES 64
+#define SCALAR_BYTES 512  /* PyTorch's smallest block */
 #define CLOCK_SLACK_MS 30 /* births are read from a coarse clock */
 
 struct births {
@@ -25,8 +27,46 @@ static bool could_pile_up(const struct cmt_inquiry *inquiry, const struct cmt_ac
            account->live.count >= PILE_BLOCKS &&
            cmt_inquiry_share(inquiry, account->live.bytes) > 0.02 &&
            (purpose == CMT_PURPOSE_OTHER || purpose == CMT_PURPOSE_INPUTS ||
-            purpose == CMT_PURPOSE_ACTIVATIONS) &&
-           (account->live.count > MOST_LAYERS || !cmt_activity_in_layers(sites, account->stack));
+            purpose == CMT_PURPOSE_ACTIVATIONS);
+}
+
+static uint64_t most_held_bytes(const struct cmt_snapshot *snapshot,
+                                const struct cmt_account *account)
+{
+    uint32_t count = snapshot->timeline.interval_count;
+    struct cmt_point points[CMT_MAX_INTERVALS];
+    uint64_t bytes = account->live.bytes;
+
+    if (account->history.size && cmt_series_unpack(account->history, points, count))
+        for (uint32_t i = 0; i < count; i++)
+            bytes = CMT_MAX(bytes, points[i].peak);
+    return bytes;
+}
+
+/* The calls that grow PyTorch's cache are counted too, but never hold anything themselves. */
+static uint64_t freed_count(const struct cmt_snapshot *snapshot, const struct cmt_account *account)
+{
+    if (account->allocation_count <= account->live.count || !most_held_bytes(snapshot, account))
+        return 0;
+    return account->allocation_count - account->live.count;
+}
+
+static bool is_repeated(const struct cmt_inquiry *inquiry, const struct cmt_account *account,
+                        enum cmt_purpose purpose)
+{
+    return account->allocation_count >= BATCHES && account->kind != CMT_BLOCK_PLAIN &&
+           account->kind != CMT_BLOCK_PHYSICAL &&
+           inquiry->analysis->sites.origins[account->stack].purpose == purpose;
+}
+
+/* Whether this account made single numbers, over and over, outside any model's layers. */
+static bool is_loss(const struct cmt_inquiry *inquiry, const struct cmt_account *account)
+{
+    if (!is_repeated(inquiry, account, CMT_PURPOSE_ACTIVATIONS) ||
+        most_held_bytes(inquiry->snapshot, account) / CMT_MAX(account->live.count, 2) >
+            SCALAR_BYTES)
+        return false;
+    return !cmt_activity_in_layers(&inquiry->analysis->sites, account->stack);
 }
 
 static bool is_known_leak(const struct cmt_inquiry *inquiry, uint32_t account)
@@ -60,6 +100,7 @@ static bool is_in_failing_loop(const struct cmt_inquiry *inquiry, const struct c
 
     for (size_t i = 0; i < snapshot->account_count; i++)
         if (keeps_step(&snapshot->accounts[i], pile) &&
+            freed_count(snapshot, &snapshot->accounts[i]) &&
             (failed_itself ||
              cmt_sites_same_path(sites, snapshot->accounts[i].stack, inquiry->failure->stack)))
             return true;
@@ -95,21 +136,37 @@ struct cmt_piles cmt_piles_find(const struct cmt_inquiry *inquiry)
     const struct cmt_snapshot *snapshot = inquiry->snapshot;
     const struct births *births = find_births(inquiry);
     struct cmt_piles piles = {0};
-    size_t judged = 0;
+    bool saw_losses = false;
 
-    for (uint32_t i = 0; births && i < snapshot->account_count && judged < PILES_JUDGED; i++) {
+    for (size_t i = 0; i < snapshot->account_count; i++) {
+        piles.freed_count += freed_count(snapshot, &snapshot->accounts[i]);
+        saw_losses = saw_losses || is_loss(inquiry, &snapshot->accounts[i]);
+        piles.saw_batches |=
+            saw_losses || is_repeated(inquiry, &snapshot->accounts[i], CMT_PURPOSE_INPUTS);
+    }
+    for (uint32_t i = 0, judged = 0; births && i < snapshot->account_count && judged < MOST_PILES;
+         i++) {
         const struct cmt_account *account = &snapshot->accounts[i];
+        bool never_freed = account->live.count == account->allocation_count;
+        bool likely, recent;
 
-        if (!could_pile_up(inquiry, account) || is_known_leak(inquiry, i) ||
-            !grew_until_the_failure(inquiry, births[i]))
+        if (!could_pile_up(inquiry, account))
             continue;
         judged++;
-        piles.possible_bytes += account->live.bytes;
-        if (account->live.count < LOOP_TURNS || account->live.count != account->allocation_count ||
-            !is_in_failing_loop(inquiry, account))
+        if (is_known_leak(inquiry, i))
             continue;
-        piles.likely_bytes += account->live.bytes;
-        if (!piles.largest || account->live.bytes > piles.largest->live.bytes)
+        recent = grew_until_the_failure(inquiry, births[i]);
+        if (cmt_activity_in_layers(&inquiry->analysis->sites, account->stack)) {
+            /* One pass piles up activations too, but it has not yet computed a loss. */
+            likely = never_freed && saw_losses && recent;
+            recent &= account->live.count > MOST_LAYERS;
+        } else {
+            likely = never_freed && account->live.count >= LOOP_TURNS &&
+                     is_in_failing_loop(inquiry, account);
+        }
+        piles.possible_bytes += likely || recent ? account->live.bytes : 0;
+        piles.likely_bytes += likely ? account->live.bytes : 0;
+        if (likely && (!piles.largest || account->live.bytes > piles.largest->live.bytes))
             piles.largest = account;
     }
     return piles;

@@ -1,4 +1,4 @@
-"""A transformers model, driven from one line, that runs out of memory. Prints PyTorch's own view."""
+"""A transformers model, driven from one line, runs out of memory. Prints PyTorch's own view."""
 
 import json
 

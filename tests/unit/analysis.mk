@@ -1,0 +1,2 @@
+$(BUILD)/tests/unit/test_analysis_memory: UNIT_LIBS = \
+	-Wl,--wrap=cmt_arena_array,--wrap=cmt_arena_append
