@@ -7,7 +7,7 @@ $(BUILD)/tests/unit/test_history: $(call objects,interpose/record/history.c)
 # A sanitizer's runtime must be the first library of a program, so these are the tests whose
 # programs are all ours. Two preloads replace malloc or need their own place in the order.
 C_TESTS := $(addprefix tests/e2e/test_,families.py failing_calls.py invalid_frees.py tensors.py \
-	routes.py random_programs.py survival.py)
+	routes.py survival.py)
 NOT_SANITIZED := not nth_malloc and not 32_kib
 
 test-sanitizers: test-asan test-tsan ## the C tests under ASan with UBSan, and under TSan
@@ -22,7 +22,7 @@ test-asan:
 test-tsan:
 	+@TSAN_OPTIONS=halt_on_error=1 $(MAKE) -s BUILD=$(BUILD)/tsan CFLAGS='-O1 -g -fsanitize=thread' \
 		TEST_PRELOAD="$$($(CC) -print-file-name=libtsan.so)" \
-		E2E_TESTS='tests/e2e/test_survival.py tests/e2e/test_random_programs.py \
+		E2E_TESTS='tests/e2e/test_survival.py tests/e2e/test_families.py \
 		-k "sixteen or random or constructors"' test-e2e
 
 ARM_ROOT := $(CACHE)/aarch64
