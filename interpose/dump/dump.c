@@ -46,12 +46,27 @@ bool cmt_writer_is_here(void)
     return cmt_dump_is_active() && owner_pid == getpid();
 }
 
+/* Not at the fork: most children never use CUDA, and need not copy a page on our account. */
+static void abandon_parent(void)
+{
+    cmt_writer = (struct cmt_worker){0};
+    cmt_worker_reset_in_child();
+    cmt_record_reset_in_child();
+    cmt_gpus_reset_in_child();
+    cmt_probe_process_reset_in_child();
+    cmt_store_reset_in_child();
+    cmt_alarm_reset_in_child();
+    cmt_exit_reset_in_child();
+}
+
 static int start(void)
 {
     const struct cmt_options *options = cmt_options();
 
     cmt_options_complain();
-    if (!is_inherited)
+    if (is_inherited)
+        abandon_parent();
+    else
         cmt_stack_configure(options->python_stacks, options->native_stacks);
     owner_pid = getpid();
     cmt_record_start();
@@ -97,14 +112,6 @@ void cmt_dump_reset_in_child(void)
         return;
     state = DORMANT;
     is_inherited = true;
-    cmt_writer = (struct cmt_worker){0};
-    cmt_worker_reset_in_child();
-    cmt_record_reset_in_child();
-    cmt_gpus_reset_in_child();
-    cmt_probe_process_reset_in_child();
-    cmt_store_reset_in_child();
-    cmt_alarm_reset_in_child();
-    cmt_exit_reset_in_child();
 }
 
 void cmt_dump_before_context(uint32_t ordinal)

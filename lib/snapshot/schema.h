@@ -1,6 +1,6 @@
 /*
  * The sections of a dump and the fields of their records, listed once for the encoder and the
- * decoder. Private to lib/snapshot. A field is only ever added, at the end of its section.
+ * decoder. Private to lib/snapshot. docs/format.md says how they may change.
  */
 #ifndef CMT_SNAPSHOT_SCHEMA_H
 #define CMT_SNAPSHOT_SCHEMA_H

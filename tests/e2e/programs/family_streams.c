@@ -82,6 +82,7 @@ static void memory_is_on_the_device_of_its_stream_or_pool(void)
     OK(cuDeviceGetDefaultMemPool(&given, 1));
     OK(cuMemAllocFromPoolAsync(&address, 8 * MiB, given, NULL));
     EXPECT(.gpu1 = 14);
+    OK(cuStreamDestroy_v2(stream));
 }
 
 static void host_and_managed_pools_are_not_device_memory(void)
