@@ -65,12 +65,13 @@ static const char *make_alias(const char *tracer, const char *base, struct cmt_a
     for (unsigned number = 0;; number++) {
         const char *link = cmt_arena_printf(arena, "%s/%u", links, number);
         const char *alias = cmt_arena_printf(arena, "%s/%s", link, name);
+        bool is_new = symlink(directory, link) == 0;
 
-        if (symlink(directory, link) != 0 && errno != EEXIST)
+        if (!is_new && errno != EEXIST)
             return NULL;
         if (realpath(alias, target) && strcmp(target, tracer) == 0)
             return alias;
-        if (access(tracer, R_OK) != 0)
+        if (is_new)
             return NULL;
     }
 }

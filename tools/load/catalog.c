@@ -104,12 +104,14 @@ static void add_directory(struct cmt_catalog *catalog, const char *path)
         catalog->arena.failed = true;
         return;
     }
-    for (const FTSENT *file; (file = fts_read(walk));)
+    for (const FTSENT *file; errno = 0, (file = fts_read(walk));)
         if (file->fts_info == FTS_DNR || file->fts_info == FTS_ERR)
             add_problem(catalog, "%s: cannot read it: %s", file->fts_path,
                         strerror(file->fts_errno));
         else if (file->fts_info != FTS_D && file->fts_info != FTS_DP && file->fts_info != FTS_DC)
             visit_file(catalog, file);
+    if (errno)
+        add_problem(catalog, "%s: cannot read all of it: %s", path, strerror(errno));
     fts_close(walk);
 }
 

@@ -63,6 +63,16 @@ static void print_verdict(struct cmt_terminal *out, const struct cmt_verdict *ve
         print_item(out, i ? CMT_STYLE_PLAIN : CMT_STYLE_GOOD, verdict->advice[i]);
 }
 
+static bool is_known_alive(const struct cmt_sheet *sheet)
+{
+    const struct cmt_catalog *catalog = &sheet->report->catalog;
+
+    for (size_t i = 0; i < catalog->count; i++)
+        if (catalog->sightings[i].snapshot == sheet->snapshot)
+            return catalog->sightings[i].liveness == CMT_LIVENESS_ALIVE;
+    return false;
+}
+
 static const char *describe_fate(const struct cmt_sheet *sheet)
 {
     const struct cmt_fate *fate = &sheet->process->fate;
@@ -73,7 +83,7 @@ static const char *describe_fate(const struct cmt_sheet *sheet)
 
     switch (fate->state) {
     case CMT_STATE_RUNNING:
-        return "It is running";
+        return is_known_alive(sheet) ? "It is running" : "It was running when last seen";
     case CMT_STATE_EXITED:
         return cmt_arena_printf(sheet->arena, "It %s", exit);
     case CMT_STATE_FAILED:
