@@ -19,9 +19,9 @@ from harness.paths import EMULATOR
 RANKS = 3
 FORMATS = ["pytorch", "pprof", "folded", "perfetto", "csv"]
 # All that PyTorch's web viewer can read.
-VIEWER_OPCODES = """PROTO FRAME STOP MARK NONE NEWTRUE NEWFALSE BININT BININT1 BININT2 LONG1 BINFLOAT
-    SHORT_BINUNICODE BINUNICODE EMPTY_LIST LIST APPEND APPENDS EMPTY_DICT DICT SETITEM SETITEMS
-    EMPTY_TUPLE TUPLE TUPLE1 TUPLE2 TUPLE3 MEMOIZE BINPUT LONG_BINPUT BINGET LONG_BINGET"""
+VIEWER_OPCODES = """PROTO FRAME STOP MARK NONE NEWTRUE NEWFALSE BININT BININT1 BININT2 LONG1
+    BINFLOAT SHORT_BINUNICODE BINUNICODE EMPTY_LIST LIST APPEND APPENDS EMPTY_DICT DICT SETITEM
+    SETITEMS EMPTY_TUPLE TUPLE TUPLE1 TUPLE2 TUPLE3 MEMOIZE BINPUT LONG_BINPUT BINGET LONG_BINGET"""
 
 
 @pytest.fixture(scope="module")
@@ -71,11 +71,11 @@ def test_folded_stacks_weigh_bytes_and_keep_each_name_in_one_frame(job):
         stacks[tuple(frames.split(";"))] += int(weight)
     top = ("rank 1", "GPU 0", "main (train.py:200)")
 
-    assert stacks.total() == sum(job.in_use_bytes) + RANKS * PINNED_BYTES
-    assert stacks[*top, "step (train.py:30)", "keep (train.py:141)"] == 12 * MiB
+    assert sum(stacks.values()) == sum(job.in_use_bytes) + RANKS * PINNED_BYTES
+    assert stacks[(*top, "step (train.py:30)", "keep (train.py:141)")] == 12 * MiB
     assert stacks["rank 1", "GPU 0", "[no stack]"] == MiB
     for i, name in enumerate(HOSTILE_NAMES.values()):
-        assert stacks[*top, f"{name} ({name}:5)".replace(";", "\\x3b")] == (100 + i) * MiB
+        assert stacks[(*top, f"{name} ({name}:5)".replace(";", "\\x3b"))] == (100 + i) * MiB
 
 
 def check_trace_event(event):

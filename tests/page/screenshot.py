@@ -3,6 +3,7 @@
 import shutil
 import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 from harness import Gpu, reader
@@ -10,17 +11,17 @@ from playwright.sync_api import sync_playwright
 
 PROGRAMS = Path(__file__).resolve().with_name("programs")
 
-with tempfile.TemporaryDirectory() as scratch, Gpu(Path(scratch), PROGRAMS) as gpu:
+with tempfile.TemporaryDirectory() as scratch, closing(Gpu(Path(scratch), PROGRAMS)) as gpu:
     path = Path(scratch) / "report.html"
     gpu.use_torch().configure(devices=["16GiB"])
     run = gpu.trace(gpu.python, "-B", "train.py", cwd=PROGRAMS, status=1)
     reader("report", "--html", path, run.dump_dir)
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = chromium.new_page(viewport={"width": 1280, "height": 1600}, device_scale_factor=1.25)
+        page = chromium.new_page(viewport={"width": 1280, "height": 1600})
         page.goto(path.as_uri())
         page.wait_for_selector("#map-scale:not(:empty)")
-        bottom = page.evaluate("document.getElementById('flame').getBoundingClientRect().bottom")
+        bottom = page.evaluate("document.getElementById('map').getBoundingClientRect().bottom")
         page.screenshot(
             path=sys.argv[1], clip={"x": 0, "y": 0, "width": 1280, "height": bottom + 11}
         )

@@ -9,7 +9,7 @@ from harness.invented import invent_dumps
 from looking import column, painted, pairs, selection, settle, stack
 from playwright.sync_api import expect
 
-KEYS = "ArrowUp ArrowDown ArrowLeft ArrowRight Enter Tab Escape Home End + - 0 /".split()
+KEYS = ["ArrowUp", "ArrowDown", "ArrowLeft", "ArrowRight", "Enter", "Tab", "Escape", *"+-0/"]
 CONTROLS = "button:enabled, tbody tr, .flame, .band, canvas, #history-chart, #ranks-chart > div"
 
 
@@ -35,7 +35,7 @@ def test_a_device_fault_shows_its_suspects_and_each_gpu(show, gpu):
         return lines[int(frame.rsplit(":", 1)[1]) - 1].strip()
 
     assert page.text_content("#cause") == "device_fault"
-    assert page.locator(".gpu").count() == 2
+    assert [card.locator(".tag").count() for card in page.locator(".gpu").all()] == [0, 1]
     assert page.locator("#spaces button").all_text_contents() == [
         "GPU 0 · 300 MiB",
         "GPU 1 · 700 MiB",

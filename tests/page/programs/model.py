@@ -1,6 +1,5 @@
 """A small transformer, for the screenshot."""
 
-import torch
 from torch import nn
 
 

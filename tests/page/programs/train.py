@@ -1,7 +1,9 @@
 """For the screenshot: sequences grow, and the samples that it keeps land in large regions."""
 
-import torch
+import time
+
 import model
+import torch
 
 WIDTH = 2048
 net = model.build(WIDTH, 8)
@@ -23,5 +25,6 @@ def step(length):
 
 for block in net:
     block.register_forward_hook(keep_sample)
-for length in range(2048, 20000, 768):
+for length in range(2048, 10500, 768):
+    time.sleep(0.5)  # Stands for reading the batch.
     step(length)

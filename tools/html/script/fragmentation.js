@@ -23,7 +23,7 @@ function compareRequest(model, failure, device) {
     [failure.recovered ? "Recovered request" : "Failed request", failure.request, "request"],
     ["Largest hole", hole, "cached"],
     [
-      "In its size class",
+      "Largest in its size class",
       hole === null || failure.classHole === hole ? null : failure.classHole,
       "cached",
     ],

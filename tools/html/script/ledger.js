@@ -44,8 +44,9 @@ function describeNeighbours(job, { uuid, neighbours, neighbourCount }) {
 /**
  * @param {Job} job
  * @param {Device} device
+ * @param {boolean} isWhereItFailed
  */
-function ledgerCard(job, device) {
+function ledgerCard(job, device, isWhereItFailed) {
   const title = make("strong", "", `GPU ${device.ordinal}`);
   const total = device.total === null ? "size unknown" : formatSize(device.total);
   const facts = [device.name, total, `peak in use ${formatSize(device.peak)}`].filter(Boolean);
@@ -64,6 +65,7 @@ function ledgerCard(job, device) {
   const heading = make("div", "heading", title, make("span", "muted", facts.join(" · ")));
   const card = make("div", "gpu", heading, ledgerBar(device), make("dl", "rows", ...rows));
   title.title = device.uuid;
+  if (isWhereItFailed) title.after(make("span", "tag", "failed here"));
   if (device.neighbourCount) card.append(make("p", "help", describeNeighbours(job, device)));
   return card;
 }
@@ -74,7 +76,12 @@ function startLedger(job) {
     const { name, host, devices, state: fate, takenUnixMs } = job.processes[state.process];
     const taken = new Date(takenUnixMs).toISOString().slice(0, 19).replace("T", " ");
     byId("process").textContent = `${name} on ${host} · ${fate} · dump of ${taken} UTC`;
-    byId("ledgers").replaceChildren(...devices.map((device) => ledgerCard(job, device)));
+    const failure = state.model && state.model.failure;
+    // A GPU's space has the index of its device.
+    const failed = failure && !failure.recovered && devices.length > 1 ? failure.space : -1;
+    byId("ledgers").replaceChildren(
+      ...devices.map((device, i) => ledgerCard(job, device, i === failed))
+    );
     if (!devices.length) byId("ledgers").append(make("p", "muted", "It used no GPU."));
   });
 }

@@ -87,7 +87,7 @@ function showTrouble(error) {
   byId("trouble").hidden = false;
   byId("trouble").textContent =
     `This page could not be shown in full (${error}). ` +
-    "It needs the whole file, and at least Chrome 103, Firefox 113 or Safari 16.4.";
+    "It needs the whole file, and at least Chrome 87, Firefox 113 or Safari 16.4.";
 }
 
 async function start() {

@@ -218,7 +218,7 @@ class MapPainter {
   drawEdges() {
     const { start, region, regionFirst } = this.pieces;
     let drawn = -1;
-    this.context.fillStyle = this.paint("text");
+    this.context.fillStyle = this.paint(this.chosen ? "hatch" : "text");
     for (let i = this.first; i <= this.last; ) {
       const next = region[i] < 0 ? i + 1 : regionFirst[region[i] + 1];
       const from = Math.round(this.at(start[region[i] < 0 ? i : regionFirst[region[i]]]));

@@ -8,7 +8,7 @@ function ownDevice(process) {
 /** @param {Process} process */
 function ownBytes(process) {
   const device = ownDevice(process);
-  return device && device.ledger.inUse;
+  return device ? device.ledger.inUse : 0;
 }
 
 /** @param {Process} process */
@@ -28,14 +28,17 @@ function differs({ strays, outliers }) {
 
 /** @param {Process} process */
 function describeDifferences({ strays, outliers }) {
-  return [
-    ...strays.map(({ ordinal, bytes }) => `strays onto GPU ${ordinal}: ${formatSize(bytes)}`),
-    ...outliers
-      .slice(0, 1)
-      .map(
-        ({ label, bytes, median }) => `${label}: ${formatSize(bytes)}, median ${formatSize(median)}`
-      ),
-  ].join("; ");
+  const parts = outliers
+    .slice(0, 1)
+    .map(
+      ({ label, bytes, median }) => `${label}: ${formatSize(bytes)}, median ${formatSize(median)}`
+    );
+  if (strays.length) {
+    const bytes = strays.reduce((sum, stray) => sum + stray.bytes, 0);
+    const ordinals = strays.map(({ ordinal }) => ordinal).sort((a, b) => a - b);
+    parts.unshift(`${formatSize(bytes)} astray on GPU ${ordinals.join(", ")}`);
+  }
+  return parts.join("; ");
 }
 
 /**
@@ -77,7 +80,7 @@ function rankColumns(job) {
  */
 function startRankChart({ processes }) {
   const chart = byId("ranks-chart");
-  const most = processes.reduce((bytes, process) => Math.max(bytes, ownBytes(process) || 0), 1);
+  const most = processes.reduce((bytes, process) => Math.max(bytes, ownBytes(process)), 1);
   const ordered = processes.slice().sort((a, b) => (a.rank || 0) - (b.rank || 0));
   /** @type {Map<EventTarget | null, Process>} */
   const bars = new Map();
@@ -85,7 +88,7 @@ function startRankChart({ processes }) {
     const bar = chart.appendChild(make("div"));
     bar.classList.toggle("odd", differs(process));
     bar.classList.toggle("failed", failedFirst(process));
-    bar.style.height = `${(100 * (ownBytes(process) || 0)) / most}%`;
+    bar.style.height = `${(100 * ownBytes(process)) / most}%`;
     bar.addEventListener("click", () => showProcess(processes.indexOf(process)));
     bars.set(bar, process);
   }
