@@ -148,6 +148,16 @@ def test_every_line_fits_the_terminal(tmp_path, kind, columns):
     assert [line for line in lines if line != line.rstrip()] == []
 
 
+def test_via_tells_apart_the_owners_at_one_site_at_any_width(tmp_path):
+    dump = specimen(tmp_path, "driven")
+    wide, narrow = (section(text_report(dump, columns=n), "Owners") for n in (120, 80))
+
+    assert re.search(r"256 MiB .* train.py:9 \(main\) via modeling_big.py:2 \(attend\)", wide)
+    assert re.search(r"256 MiB .*  via modeling_big.py:2 \(attend\)", narrow)
+    assert narrow.count("train.py:9") == 1
+    assert "wrapper" not in text_report(dump)
+
+
 def test_a_fault_shows_launches_and_invalid_frees_but_no_map(tmp_path):
     text = text_report(specimen(tmp_path, "faulted"))
     launches = re.findall(r"(\d) +0  train.py:(\d+) \(step\) +(\w+)", section(text, "Suspects"))

@@ -7,7 +7,7 @@ FUZZ_CFLAGS := -O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-
 	-fno-sanitize=pointer-overflow
 FUZZ = $(FUZZ_BUILD)/fuzzer -max_len=16384 -entropic=0 -timeout=60 -malloc_limit_mb=512 \
 	-artifact_prefix=$(FUZZ_BUILD)/ -print_final_stats=1
-SPECIMENS := fragmented crowded faulted vanished healthy job hostile-faulted
+SPECIMENS := fragmented crowded faulted vanished driven healthy job hostile-faulted
 
 .PHONY: fuzz test-fuzz fuzz-build
 

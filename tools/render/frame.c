@@ -78,17 +78,25 @@ static bool is_same_place(const struct cmt_sites *sites, uint32_t a, uint32_t b)
     return a == b || cmt_frame_compare(sites->snapshot, a, sites->snapshot, b) == 0;
 }
 
-/* Of a framework's native frames, those that tell which operation was running. */
+static bool is_decorator(const struct cmt_frame *frame)
+{
+    const char *dot = frame->function ? strrchr(frame->function, '.') : NULL;
+
+    return frame->language == CMT_LANGUAGE_PYTHON && frame->function &&
+           cmt_text_starts_with(dot ? dot + 1 : frame->function, "wrapp");
+}
+
 static bool is_telling(const struct folding *folding, const struct cmt_stack *node)
 {
     const struct cmt_sites *sites = folding->sites;
     const struct cmt_frame *frame = &sites->snapshot->frames[node->frame];
 
-    if (node->frame == folding->origin->site || node->frame == folding->origin->autograd)
+    if (is_same_place(sites, node->frame, folding->origin->site) ||
+        node->frame == folding->origin->via || node->frame == folding->origin->autograd)
         return true;
     if (cmt_sites_is_noise(sites, node->frame))
         return false;
-    return frame->function || sites->roles[node->frame] == CMT_ROLE_USER;
+    return sites->roles[node->frame] == CMT_ROLE_USER || (frame->function && !is_decorator(frame));
 }
 
 static void fold(struct folding *folding, uint32_t stack, bool whole, struct cmt_arena *arena)

@@ -45,6 +45,9 @@ static const char *describe_request(const struct cmt_sheet *sheet,
                                 cmt_words_memory(failure->memory));
     if (!failure->reported_by_pytorch)
         return cmt_arena_printf(sheet->arena, " PyTorch asked the driver for %s.", size);
+    if (failure->has_driver_request && failure->driver_requested_bytes < failure->requested_bytes)
+        return cmt_arena_printf(sheet->arena, " It asked for a page of %s, for a tensor of %s.",
+                                driver_size, size);
     if (!failure->has_driver_request || strcmp(size, driver_size) == 0)
         return cmt_arena_printf(sheet->arena, " It was for a tensor of %s.", size);
     return cmt_arena_printf(

@@ -16,7 +16,7 @@ enum {
     MOST_CELLS_IN_LINE = 120,
     MOST_LINES = 16, /* few regions are each drawn over several lines, up to this in all */
     MOST_LINES_EACH = 8,
-    HOLES_IN_LINE = 8,
+    SPANS_IN_LINE = 24,
     MOST_FULL_REGIONS = 3,
 };
 
@@ -80,8 +80,8 @@ static void choose_scale(struct map *map)
     uint64_t request = map->request ? CMT_MIN(map->request->requested_bytes, 4 * largest) : 0;
     const struct cmt_region_map *first = &map->holes->maps[map->order[0]];
 
-    /* More lines show nothing more of a region that has few holes. */
-    lines_each = CMT_MIN(lines_each, 1 + (first->span_count - first->block_count) / HOLES_IN_LINE);
+    /* More lines show nothing more of a region that is full, or has few spans. */
+    lines_each = CMT_MIN(lines_each, first->idle_bytes ? 1 + first->span_count / SPANS_IN_LINE : 1);
     while (lines_each > 1 && count_lines(map, divide_up(largest, lines_each)) > MOST_LINES)
         lines_each--;
     map->cell_bytes =

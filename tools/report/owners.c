@@ -129,28 +129,64 @@ static const char *describe_kind(const struct cmt_sheet *sheet, const struct pla
     return place->has_libraries ? owner->library->name : "";
 }
 
-static void add_owner(const struct cmt_sheet *sheet, const struct place *place,
-                      struct cmt_table *table, const struct cmt_owner *owner, char letter)
+static bool has_via(const struct cmt_owner *owner)
 {
-    const char *site =
-        cmt_sites_describe(&sheet->analysis->sites, owner->site, owner->via, sheet->arena);
-    bool splits =
-        owner->via != CMT_NONE && owner->via != owner->site &&
-        FIGURE_COLUMNS + cmt_width(cmt_text_printable(sheet->arena, site)) > sheet->out->width;
+    return owner->via != CMT_NONE && owner->via != owner->site;
+}
 
+static const char *describe_owner(const struct cmt_sheet *sheet, const struct cmt_owner *owner)
+{
+    return cmt_sites_describe(&sheet->analysis->sites, owner->site, owner->via, sheet->arena);
+}
+
+/* Whether site and via are too wide to share a line, in any of the first `count` owners. */
+static bool needs_nesting(const struct cmt_sheet *sheet, const struct place *place, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct cmt_owner *owner = &sheet->owners.items[place->owners[i]];
+        const char *text = cmt_text_printable(sheet->arena, describe_owner(sheet, owner));
+
+        if (has_via(owner) && FIGURE_COLUMNS + cmt_width(text) > sheet->out->width)
+            return true;
+    }
+    return false;
+}
+
+static void add_figures(const struct cmt_sheet *sheet, const struct place *place,
+                        struct cmt_table *table, const struct cmt_owner *owner, char letter)
+{
     cmt_table_cell(table, cmt_legend_style(letter), "%.1s", &letter);
     cmt_table_cell(table, CMT_STYLE_PLAIN, "%s", cmt_size(owner->amount.bytes).text);
     cmt_table_cell(table, CMT_STYLE_PLAIN, "%s",
                    cmt_words_share(owner->amount.bytes, place->amount.bytes).text);
     cmt_table_cell(table, CMT_STYLE_PLAIN, "%s", cmt_words_count(owner->amount.count).text);
     cmt_table_cell(table, CMT_STYLE_PLAIN, "%s", describe_kind(sheet, place, owner));
-    cmt_table_cell(table, CMT_STYLE_PLAIN, "%s",
-                   splits ? cmt_frame_describe(sheet->snapshot, owner->site, sheet->arena) : site);
-    if (!splits)
-        return;
-    cmt_table_skip(table, table->column_count - 1);
-    cmt_table_cell(table, CMT_STYLE_PLAIN, "  via %s",
-                   cmt_frame_describe(sheet->snapshot, owner->via, sheet->arena));
+}
+
+/* Where there is little room, a via is indented under its site, which is given once for a run. */
+static void add_owners(const struct cmt_sheet *sheet, const struct place *place, size_t count,
+                       struct cmt_legend *legend, struct cmt_table *table)
+{
+    bool nests = needs_nesting(sheet, place, count);
+
+    for (size_t i = 0; i < count; i++) {
+        const struct cmt_owner *owner = &sheet->owners.items[place->owners[i]];
+        bool on_map = legend && cmt_sheet_has_tensors(sheet, owner);
+        bool nested = nests && has_via(owner);
+
+        if (nested && (!i || sheet->owners.items[place->owners[i - 1]].site != owner->site)) {
+            cmt_table_skip(table, table->column_count - 1);
+            cmt_table_cell(table, CMT_STYLE_PLAIN, "%s",
+                           cmt_frame_describe(sheet->snapshot, owner->site, sheet->arena));
+        }
+        add_figures(sheet, place, table, owner,
+                    on_map ? cmt_legend_letter(legend, place->owners[i]) : 0);
+        if (nested)
+            cmt_table_cell(table, CMT_STYLE_PLAIN, "  via %s",
+                           cmt_frame_describe(sheet->snapshot, owner->via, sheet->arena));
+        else
+            cmt_table_cell(table, CMT_STYLE_PLAIN, "%s", describe_owner(sheet, owner));
+    }
 }
 
 static void print_sites(const struct cmt_sheet *sheet, const struct place *place,
@@ -168,14 +204,9 @@ static void print_sites(const struct cmt_sheet *sheet, const struct place *place
     size_t shown = cmt_sheet_limit(place->owner_count, place->top);
     uint64_t rest_bytes = place->amount.bytes;
 
-    for (size_t i = 0; i < shown; i++) {
-        const struct cmt_owner *owner = &sheet->owners.items[place->owners[i]];
-        bool on_map = legend && cmt_sheet_has_tensors(sheet, owner);
-
-        add_owner(sheet, place, &table, owner,
-                  on_map ? cmt_legend_letter(legend, place->owners[i]) : 0);
-        rest_bytes -= owner->amount.bytes;
-    }
+    for (size_t i = 0; i < shown; i++)
+        rest_bytes -= sheet->owners.items[place->owners[i]].amount.bytes;
+    add_owners(sheet, place, shown, legend, &table);
     cmt_table_print(&table);
     if (shown < place->owner_count)
         cmt_terminal_wrap(

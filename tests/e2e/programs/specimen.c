@@ -13,7 +13,7 @@
 
 #define ADD(array, counter) CMT_ARENA_APPEND(&dump->arena, dump->array, dump->counter)
 #define TEXT(...) cmt_arena_printf(&dump->arena, __VA_ARGS__)
-#define TORCH "/venv/lib/python3.12/site-packages/torch/"
+#define PACKAGES "/venv/lib/python3.12/site-packages/"
 #define HOSTILE                                                                                    \
     "\033]0;x\a\033[31m\r\n\x7f\xc2\x9b\xff\xc0\xaf\xed\xa0\x80\xe2\x80\xae\xe2\x80\xac%n%s\"\\</" \
     "script>=1+1;模型"
@@ -128,8 +128,8 @@ static void device(uint32_t ordinal)
 
 static void start(uint32_t rank, uint32_t world_size)
 {
-    static const char *const modules[] = {TORCH "lib/libtorch_cuda.so", "/usr/bin/python3.12",
-                                          "/job/libsolver.so"};
+    static const char *const modules[] = {PACKAGES "torch/lib/libtorch_cuda.so",
+                                          "/usr/bin/python3.12", "/job/libsolver.so"};
     uint32_t number = rank == CMT_NONE ? 0 : rank;
 
     dump = cmt_snapshot_new();
@@ -312,6 +312,21 @@ static void healthy(size_t block_count)
     dump->moment.exit_status = 0;
 }
 
+/* One line of the user's that drives a package. */
+static void driven(void)
+{
+    region(CMT_GIB);
+    for (uint32_t line = 1; line <= 2; line++) {
+        uint32_t stack = python(0, "/job/train.py", 9, "main");
+
+        stack = python(stack, PACKAGES "models/utils.py", 5, "wrapper");
+        stack = python(stack, PACKAGES "models/modeling_big.py", line, "attend");
+        block(account(stack, CMT_BLOCK_TENSOR, CMT_MEMORY_DEVICE, 0), 512 * CMT_MIB / line);
+    }
+    fail("cudaMalloc", 2, 7 * CMT_GIB);
+    dump->failure.stack = dump->accounts->stack;
+}
+
 static void deep(uint32_t depth)
 {
     fail("cudaMalloc", 2, CMT_GIB);
@@ -346,7 +361,8 @@ int main(int argc, char **argv)
     } kinds[] = {{"fragmented", fragmented},
                  {"crowded", crowded},
                  {"faulted", faulted},
-                 {"vanished", vanished}};
+                 {"vanished", vanished},
+                 {"driven", driven}};
 
     if (argc < 3)
         return 2;
