@@ -217,7 +217,7 @@ static void invent(uint32_t rank, uint32_t rank_count, uint64_t crumb_count, cha
     add_history();
     add_device(rank, rank == rank_count / 2);
     if (rank == rank_count / 2)
-        add_failure(call(top, cmt_arena_printf(&snapshot->arena, "attention%s", names[0] ?: ""),
+        add_failure(call(top, cmt_arena_printf(&snapshot->arena, "%sattention", names[0] ?: ""),
                          "/work/model.py", 88));
     for (size_t i = 0; names[i]; i++)
         cmt_snapshot_note(snapshot, "%s", names[i]);
