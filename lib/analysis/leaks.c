@@ -95,6 +95,15 @@ static void add_doubt(const struct cmt_sites *sites, const struct cmt_leak *rise
                               reasons[judgement]));
 }
 
+static bool failed_for(const struct cmt_snapshot *snapshot, const struct cmt_owner *owner)
+{
+    const struct cmt_failure *failure = &snapshot->failure;
+
+    return snapshot->moment.reason == CMT_REASON_FAILURE && failure->memory == owner->memory &&
+           (failure->device == owner->device || failure->device == CMT_NONE ||
+            owner->device == CMT_NONE);
+}
+
 static int judge_owners(const struct cmt_analysis *analysis, const struct cmt_activity *activity,
                         struct cmt_arena *arena, struct cmt_leaks *leaks)
 {
@@ -105,11 +114,13 @@ static int judge_owners(const struct cmt_analysis *analysis, const struct cmt_ac
         return -ENOMEM;
     for (size_t i = 0; i < analysis->owners.total_count; i++) {
         struct cmt_suspect suspect = {
+            .snapshot = analysis->snapshot,
             .activity = activity,
             .owner = &analysis->owners.items[i],
             .births = &births.items[births.starts[i]],
             .birth_count = births.starts[i + 1] - births.starts[i],
             .points = points,
+            .failed = failed_for(analysis->snapshot, &analysis->owners.items[i]),
         };
         struct cmt_leak leak;
 
@@ -192,7 +203,7 @@ static void note_if_too_short(const struct cmt_activity *activity, struct cmt_ar
     uint64_t outside_ns = start * snapshot->timeline.interval_ns + snapshot->moment.teardown_ns;
     uint64_t run_ns = snapshot->moment.time_ns - CMT_MIN(snapshot->moment.time_ns, outside_ns);
 
-    leaks->too_short = !leaks->count && !leaks->creep_count && run_ns < CMT_LEAK_SURE_NS;
+    leaks->too_short = !leaks->count && !leaks->creep_count && run_ns < CMT_RISE_SURE_NS;
     if (leaks->too_short)
         add_note(leaks, arena,
                  cmt_arena_printf(arena,

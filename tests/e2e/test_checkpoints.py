@@ -88,8 +88,10 @@ def test_after_sigkill_the_reader_says_when_it_vanished_and_what_it_held(gpu):
     run = start(gpu, "100ms")
     tell(run, "take 512")
     wait_until(
-        lambda: written_ns(run)
-        and processes(run.dump_dir)[0].devices[0].ledger.in_use_bytes == 513 * MiB
+        lambda: (
+            written_ns(run)
+            and processes(run.dump_dir)[0].devices[0].ledger.in_use_bytes == 513 * MiB
+        )
     )
     assert processes(run.dump_dir)[0].state == "running"
     process = run.kill().report.process

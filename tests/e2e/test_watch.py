@@ -41,7 +41,11 @@ def running(command, **options):
 
 
 def start_ranks(gpu, count):
-    env = {"CUMEMTRACE_INTERVAL": "100ms", "CUMEMTRACE_DIR": gpu.folder / "job", "WORLD_SIZE": count}
+    env = {
+        "CUMEMTRACE_INTERVAL": "100ms",
+        "CUMEMTRACE_DIR": gpu.folder / "job",
+        "WORLD_SIZE": count,
+    }
     runs = [gpu.start("steered", env={**env, "RANK": rank}) for rank in range(count)]
     wait_until(lambda: len(runs[0].dumps) == count)
     return runs

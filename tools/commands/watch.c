@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 
+#include "lib/base/macros.h"
 #include "tools/commands/commands.h"
 #include "tools/io/diagnostic.h"
 #include "tools/render/words.h"
@@ -12,6 +14,7 @@
 
 #define DEFAULT_INTERVAL_NS CMT_SECOND_NS
 #define LEAST_INTERVAL_NS (10 * CMT_MILLISECOND_NS)
+#define REST_PER_WORK 4
 
 struct picture {
     char *text;
@@ -86,10 +89,11 @@ static int draw_once(struct cmt_load_request *request)
 static int follow(const struct cmt_load_request *request, struct cmt_screen *screen,
                   uint64_t interval_ns)
 {
-    uint64_t shown_state = 0;
+    uint64_t shown_state = 0, rest_ns;
     bool first = true, over = false;
 
     do {
+        clock_t began = clock();
         struct picture picture;
         int result = draw(request, screen->in_place, &picture);
 
@@ -101,10 +105,12 @@ static int follow(const struct cmt_load_request *request, struct cmt_screen *scr
         free(picture.text);
         if (result)
             return result;
+        /* The dumps of a thousand ranks take a while to read, and the job needs the cores. */
+        rest_ns = REST_PER_WORK * (uint64_t)(clock() - began) * (CMT_SECOND_NS / CLOCKS_PER_SEC);
         first = false;
         shown_state = picture.state;
         over = ferror(stdout) || (picture.over && !screen->in_place);
-    } while (!over && cmt_screen_wait(screen, interval_ns));
+    } while (!over && cmt_screen_wait(screen, CMT_MAX(interval_ns, rest_ns)));
     return 0;
 }
 

@@ -68,12 +68,17 @@ static void print_row(struct cmt_terminal *out, const struct plot *plot, int row
 }
 
 void cmt_plot_print(struct cmt_terminal *out, const struct cmt_snapshot *snapshot,
-                    const struct cmt_point *points, bool peaks)
+                    const struct cmt_growth *growth, bool peaks)
 {
+    const struct cmt_timeline *timeline = &snapshot->timeline;
+    /* What a program frees as it exits would only take up room. */
+    uint64_t end_ns =
+        snapshot->moment.reason == CMT_REASON_EXIT ? growth->end_ns : snapshot->moment.time_ns;
+    uint64_t count = CMT_MIN(end_ns / timeline->interval_ns, timeline->interval_count);
     struct plot plot = {.count = CMT_MIN(MOST_COLUMNS, out->width - MARGIN - 1)};
-    struct cmt_quantity end = cmt_duration(snapshot->moment.time_ns);
+    struct cmt_quantity end = cmt_duration(end_ns);
 
-    sample(points, snapshot->timeline.interval_count, peaks, &plot);
+    sample(growth->points, CMT_MAX(count, 1), peaks, &plot);
     for (int row = ROWS; row--;)
         print_row(out, &plot, row);
     cmt_terminal_pad(out, MARGIN);

@@ -87,8 +87,7 @@ static void print_leaks(struct printer *printer, const struct cmt_finding *findi
                              cmt_leak_describe(sites, leak, &out->arena));
         print_amount(out, sites->snapshot, leak);
         if (leak->group == i)
-            cmt_plot_print(out, sites->snapshot, leak->growth.points,
-                           leak->shape == CMT_LEAK_REGROWN);
+            cmt_plot_print(out, sites->snapshot, &leak->growth, leak->shape == CMT_LEAK_REGROWN);
         else
             cmt_terminal_wrap(out, 2, CMT_STYLE_PLAIN,
                               "It grows in step with leak %zu: one reference may keep both",
@@ -118,7 +117,7 @@ static void print_creeps(const struct printer *printer)
             cmt_terminal_heading(out, "%s%s", prefix(printer, finding),
                                  cmt_creep_describe(snapshot, creep, &out->arena));
             cmt_terminal_wrap(out, 2, CMT_STYLE_PLAIN, "%s", meanings[creep->kind]);
-            cmt_plot_print(out, snapshot, creep->growth.points, false);
+            cmt_plot_print(out, snapshot, &creep->growth, false);
         }
     }
 }

@@ -141,8 +141,12 @@ static void add_process(struct cmt_table *table, const struct cmt_report *report
                                                                             : CMT_STYLE_PLAIN,
                    "%s", cmt_state_name(state));
     add_size(table, in_use);
-    add_size(table, peak);
-    add_size(table, snapshot->host.resident_bytes);
+    if (table->out->width >= 80) {
+        add_size(table, peak);
+        add_size(table, snapshot->host.resident_bytes);
+    } else {
+        cmt_table_skip(table, 2);
+    }
     cmt_table_cell(table, CMT_STYLE_PLAIN, "%s ago",
                    cmt_duration(report->now_unix_ns - seen_ns).text);
     cmt_table_cell(table, CMT_STYLE_PLAIN, "%s", snapshot->process.command);
@@ -221,7 +225,7 @@ static void print_growth(struct view *view)
     const uint32_t *order = cmt_order(count, heaviest_first, items, arena);
     size_t shown = take_rows(view, count, 2);
 
-    for (size_t i = 0; order && i < shown; i++) {
+    for (size_t i = 0; order && items && i < shown; i++) {
         add_name(&table, view, &items[order[i]]);
         cmt_table_cell(&table, CMT_STYLE_WARNING, "%s", items[order[i]].text);
     }
@@ -282,7 +286,7 @@ static void print_owners(struct view *view)
     const uint32_t *order = cmt_order(count, heaviest_first, items, arena);
     size_t shown = take_rows(view, count, 1);
 
-    for (size_t i = 0; order && i < shown; i++) {
+    for (size_t i = 0; order && items && i < shown; i++) {
         const struct item *item = &items[order[i]];
         const struct cmt_sites *sites = &item->process->analysis.sites;
         const struct cmt_owner *owner = item->owner;

@@ -15,6 +15,12 @@ enum {
     LEAST_CHURN = 4, /* intervals in which memory was freed */
 };
 
+uint32_t cmt_interval_at(const struct cmt_snapshot *snapshot, uint64_t time_ns)
+{
+    return (uint32_t)CMT_MIN(time_ns / snapshot->timeline.interval_ns,
+                             snapshot->timeline.interval_count - 1);
+}
+
 cmt_intervals cmt_intervals_between(uint32_t from, uint32_t to)
 {
     if (from >= to)

@@ -26,6 +26,9 @@ struct cmt_activity {
 int cmt_activity_find(const struct cmt_sites *sites, struct cmt_arena *arena,
                       struct cmt_activity *activity);
 
+/* The interval that a time is in; the last one for any later time. */
+uint32_t cmt_interval_at(const struct cmt_snapshot *snapshot, uint64_t time_ns);
+
 cmt_intervals cmt_intervals_between(uint32_t from, uint32_t to);
 uint32_t cmt_intervals_count(cmt_intervals intervals);
 uint32_t cmt_intervals_start(cmt_intervals intervals); /* the first; CMT_MAX_INTERVALS if none */

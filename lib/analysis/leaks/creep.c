@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "lib/analysis/leaks/judge.h"
+#include "lib/analysis/leaks/rise.h"
 #include "lib/base/macros.h"
 #include "lib/base/units.h"
 
@@ -62,16 +62,33 @@ static bool creeps(const struct cmt_activity *activity, const struct cmt_point *
         creep->growth = cmt_growth_of_trend(snapshot, &trend);
         creep->bytes = points[counts[i] - 1].end;
         return creep->growth.gained_bytes >= LEAST_CREEP_BYTES &&
-               creep->growth.end_ns - creep->growth.start_ns >= CMT_LEAK_SURE_NS;
+               creep->growth.end_ns - creep->growth.start_ns >= CMT_RISE_SURE_NS;
     }
     return false;
+}
+
+static bool is_on_device(const struct cmt_leak *leak, uint32_t device)
+{
+    return leak->owner->memory == CMT_MEMORY_DEVICE && leak->owner->device == device;
+}
+
+static double leak_rate(const struct cmt_leaks *leaks, uint32_t device)
+{
+    double rate = 0;
+
+    for (size_t i = 0; i < leaks->count; i++)
+        if (is_on_device(&leaks->items[i], device))
+            rate += leaks->items[i].growth.bytes_per_second;
+    return rate;
 }
 
 static int add_if_creeping(const struct cmt_activity *activity, struct cmt_creep creep,
                            const struct cmt_point *points, struct cmt_arena *arena,
                            struct cmt_leaks *leaks)
 {
-    if (!creeps(activity, points, &creep))
+    /* Leaked blocks leave slack in their regions and pages, which is no news of its own. */
+    if (!creeps(activity, points, &creep) ||
+        creep.growth.bytes_per_second * 2 < leak_rate(leaks, creep.device))
         return 0;
     creep.growth.points = cmt_arena_copy(
         arena, points, activity->sites->snapshot->timeline.interval_count * sizeof(*points));
@@ -112,8 +129,7 @@ static double device_room(const struct cmt_analysis *analysis, uint32_t device, 
 {
     const struct cmt_snapshot *snapshot = analysis->snapshot;
     const struct cmt_ledger *ledger = &analysis->ledgers[device];
-    uint32_t last = (uint32_t)CMT_MIN(end_ns / snapshot->timeline.interval_ns,
-                                      snapshot->timeline.interval_count - 1);
+    uint32_t last = cmt_interval_at(snapshot, end_ns);
     struct cmt_point in_use[CMT_MAX_INTERVALS];
     uint64_t peak = ledger->in_use_bytes;
 
@@ -144,23 +160,15 @@ static double seconds_until(double room_bytes, double bytes_per_second)
     return room_bytes >= 0 && bytes_per_second > 0 ? room_bytes / bytes_per_second : -1;
 }
 
-static bool is_on_device(const struct cmt_leak *leak, uint32_t device)
-{
-    return leak->owner->memory == CMT_MEMORY_DEVICE && leak->owner->device == device;
-}
-
 static void forecast_device(const struct cmt_analysis *analysis, uint32_t device,
                             struct cmt_leaks *leaks)
 {
     uint64_t end_ns = 0;
-    double rate = 0;
+    double rate = leak_rate(leaks, device);
 
-    for (size_t i = 0; i < leaks->count; i++) {
-        if (is_on_device(&leaks->items[i], device)) {
-            rate += leaks->items[i].growth.bytes_per_second;
+    for (size_t i = 0; i < leaks->count; i++)
+        if (is_on_device(&leaks->items[i], device))
             end_ns = CMT_MAX(end_ns, leaks->items[i].growth.end_ns);
-        }
-    }
     for (size_t i = 0; i < leaks->creep_count; i++) {
         if (leaks->creeps[i].device == device && leaks->creeps[i].kind == CMT_CREEP_OVERHEAD) {
             rate += leaks->creeps[i].growth.bytes_per_second;

@@ -5,7 +5,7 @@
 #include "lib/analysis/leaks.h"
 #include "lib/analysis/leaks/activity.h"
 
-/* Adds to `leaks->creeps`. */
+/* Adds to `leaks->creeps`, once its items are there. */
 int cmt_creeps_find(const struct cmt_activity *activity, struct cmt_arena *arena,
                     struct cmt_leaks *leaks);
 

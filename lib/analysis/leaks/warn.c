@@ -7,12 +7,12 @@
 #include "lib/base/units.h"
 
 #define HORIZON_SECONDS (24 * 3600.0)
-#define LEAST_PATIENCE_NS (2 * CMT_SECOND_NS)
+#define LEAST_PATIENCE_NS (2500 * CMT_MILLISECOND_NS)
 #define MOST_PATIENCE_NS (10 * CMT_MINUTE_NS)
 
 /*
  * How long a rise must last to be more than warm-up. Whoever asks for frequent checkpoints has a
- * short job: 2 s up to an interval of 0.5 s, 4 s at 1 s, and 5 minutes at the usual 10 s.
+ * short job: 2.5 s up to an interval of 0.6 s, 4 s at 1 s, and 5 minutes at the usual 10 s.
  */
 static uint64_t patience_ns(const struct cmt_moment *moment)
 {
