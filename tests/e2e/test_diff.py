@@ -32,8 +32,14 @@ def trace(gpu, folder, words, **env):
 
 def changes(run, before, after, *options):
     return [
-        (row.site.function, row.memory, row.bytes_before // MiB, row.bytes_after // MiB)
-        + (row.count_before, row.count_after)
+        (
+            row.site.function,
+            row.memory,
+            row.bytes_before // MiB,
+            row.bytes_after // MiB,
+            row.count_before,
+            row.count_after,
+        )
         for row in run.json("diff", *options, before, after).changes
     ]
 

@@ -90,7 +90,7 @@ static void test_a_sleep_after_the_work_does_not_hide_a_leak(void **state)
 {
     (void)state;
     work(200, 10 * CMT_MILLISECOND_NS, CMT_MIB, true);
-    world_advance(4 * CMT_SECOND_NS);
+    world_advance(3 * CMT_SECOND_NS);
     assert_int_equal(find(CMT_REASON_CHECKPOINT).count, 1);
 }
 

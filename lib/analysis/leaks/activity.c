@@ -10,9 +10,10 @@
 _Static_assert(CMT_MAX_INTERVALS == 8 * sizeof(cmt_intervals), "a bit for each interval");
 
 enum {
-    REPEATED = 6,    /* an account with this many allocations is in a loop */
-    LOSS_DEPTH = 64, /* a loss function is among this many innermost frames */
-    LEAST_CHURN = 4, /* intervals in which memory was freed */
+    REPEATED = 6,        /* an account with this many allocations is in a loop */
+    LOSS_DEPTH = 64,     /* a loss function is among this many innermost frames */
+    MOST_SAMPLES = 2048, /* of the accounts, for a question that is asked of each owner */
+    LEAST_CHURN = 4,     /* intervals in which memory was freed */
 };
 
 uint32_t cmt_interval_at(const struct cmt_snapshot *snapshot, uint64_t time_ns)
@@ -182,8 +183,9 @@ bool cmt_activity_moves_on(const struct cmt_activity *activity, uint32_t from, u
 {
     cmt_intervals later = cmt_intervals_between(to + 1, CMT_MAX_INTERVALS);
     size_t stopped = 0, going = 0;
+    size_t count = activity->sites->snapshot->account_count;
 
-    for (size_t i = 0; i < activity->sites->snapshot->account_count; i++) {
+    for (size_t i = 0; i < count; i += count / MOST_SAMPLES + 1) {
         if (!spans(activity->freeing[i], from, to))
             continue;
         if (activity->allocating[i] & later)

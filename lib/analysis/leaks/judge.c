@@ -126,7 +126,7 @@ static enum cmt_judgement weigh(const struct cmt_suspect *suspect,
     if (purpose == CMT_PURPOSE_CACHE && span_ns < SEQUENCE_NS)
         return CMT_JUDGED_ONE_PASS;
     /* If allocating was all that the program did, its stopping is what a plateau looks like. */
-    if (idle * 10 > (to - from) * (churns ? 30 : 7))
+    if (idle * 10 > (to - from) * (churns ? 20 : 5))
         return CMT_JUDGED_IDLE;
     if (purpose == CMT_PURPOSE_GRADIENTS || purpose == CMT_PURPOSE_OPTIMIZER ||
         purpose == CMT_PURPOSE_PARAMETERS) {

@@ -201,7 +201,6 @@ static bool keeps_its_pace(const struct envelope *envelope, const struct window 
                            double *bend)
 {
     uint32_t length = window->stop - window->first;
-    uint32_t before = CMT_MIN(length, window->first);
     double share = (double)length / window->stop;
     double parts[PARTS], squares = 0;
 
@@ -214,10 +213,10 @@ static bool keeps_its_pace(const struct envelope *envelope, const struct window 
     struct line line = fit_line(parts);
     double scale = PARTS / line.mean;
     double variance = line.slope_variance * scale * scale;
-    double earlier = gain(envelope, window, window->first - before, window->first);
+    double earlier = gain(envelope, window, 0, window->first);
 
     *bend = line.slope * scale;
-    if (earlier > 1.2 * window->total * before / length)
+    if (earlier > 1.2 * window->total * window->first / length)
         return share >= 0.35 && window->steps >= 8 && is_beyond(*bend + 1.2 * share, 1, variance);
     return *bend >= -share || (*bend >= -1.6 && !is_beyond(-*bend, 2, variance));
 }

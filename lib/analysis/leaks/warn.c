@@ -6,6 +6,7 @@
 #include "lib/base/macros.h"
 #include "lib/base/units.h"
 
+#define MOST_WARNINGS 16
 #define HORIZON_SECONDS (24 * 3600.0)
 #define LEAST_PATIENCE_NS (2500 * CMT_MILLISECOND_NS)
 #define MOST_PATIENCE_NS (10 * CMT_MINUTE_NS)
@@ -77,7 +78,7 @@ int cmt_leak_warnings(const struct cmt_snapshot *snapshot, struct cmt_arena *are
         return 0;
     if (cmt_analysis_run(snapshot, arena, &analysis) || cmt_leaks_find(&analysis, arena, &leaks))
         return -ENOMEM;
-    for (size_t i = 0; i < leaks.count; i++) {
+    for (size_t i = 0; i < leaks.count && *count < MOST_WARNINGS; i++) {
         const struct cmt_leak *leak = &leaks.items[i];
         uint64_t site_key = cmt_frame_hash(snapshot, leak->owner->site);
         /* The forecast is for all leaks together; a trifle beside the others did not earn it. */

@@ -12,7 +12,7 @@ import sys
 import time
 
 import torch
-import torch._dynamo  # noqa: F401 - an optimizer imports it, and once is enough for all children
+import torch._dynamo  # an optimizer imports it, and once is enough for all children
 
 STEPS, STEP_SECONDS = 150, 0.012
 
