@@ -8,19 +8,40 @@
 
 struct cmt_recorder cmt_recorder;
 
-/* It is held for tens of nanoseconds, so spinning beats sleeping. */
-static pthread_mutex_t lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+/* On a cache line of its own, or each use would evict what other threads only read. */
+static struct {
+    _Alignas(64) pthread_mutex_t mutex;
+} lock = {PTHREAD_MUTEX_INITIALIZER};
 
+static void relax(void)
+{
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#else
+    __asm__ volatile("isb");
+#endif
+}
+
+/*
+ * It is held for tens of nanoseconds, so spinning beats sleeping. Tries are a microsecond or more
+ * apart, since each change of hands moves a dozen cache lines to another core.
+ */
 void cmt_recorder_lock(void)
 {
-    pthread_mutex_lock(&lock);
+    for (unsigned pauses = 64; pauses <= 512; pauses *= 2) {
+        if (CMT_LIKELY(pthread_mutex_trylock(&lock.mutex) == 0))
+            return;
+        for (unsigned i = 0; i < pauses; i++)
+            relax();
+    }
+    pthread_mutex_lock(&lock.mutex);
 }
 
 void cmt_recorder_unlock(void)
 {
     bool stopped = cmt_recorder.stopped;
 
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&lock.mutex);
     if (CMT_UNLIKELY(stopped))
         CMT_WARN_ONCE("the host has no memory for my tables, so recording stops here; the program "
                       "is not affected");
@@ -57,7 +78,7 @@ uint64_t cmt_record_origin_ns(void)
 
 void cmt_record_reset_in_child(void)
 {
-    lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+    lock.mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     memset(&cmt_recorder, 0, sizeof(cmt_recorder));
     cmt_contexts_reset();
     cmt_failures_reset();
