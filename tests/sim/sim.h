@@ -20,7 +20,7 @@ void cusim_save_books(const char *label);
 /* The calling thread's next call of the driver function `api` does nothing and returns `code`. */
 void cusim_fail_next(const char *api, int code);
 
-/* The next kernel faults: its launch succeeds, and the next wait or copy returns `code` for good. */
+/* The next kernel faults. Its launch succeeds; from the next wait or copy, calls return `code`. */
 void cusim_fault_next_kernel(int code);
 
 #ifdef __cplusplus

@@ -87,5 +87,5 @@ int main(int count, char **arguments)
         {0},
     };
 
-    return run_scenario(scenarios, arguments);
+    return count == 2 ? run_scenario(scenarios, arguments) : 2;
 }

@@ -21,7 +21,7 @@ static void *disturb(void *unused)
 
     OK(cuThreadExchangeStreamCaptureMode(&mode));
     RETURNS(CU_STREAM_CAPTURE_MODE_GLOBAL, mode);
-    return NULL;
+    return unused;
 }
 
 int main(void)

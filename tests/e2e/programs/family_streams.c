@@ -252,5 +252,5 @@ int main(int count, char **arguments)
     };
 
     use_primary(0);
-    return run_scenario(scenarios, arguments);
+    return count == 2 ? run_scenario(scenarios, arguments) : 2;
 }

@@ -157,5 +157,5 @@ int main(int count, char **arguments)
 
     use_primary(0);
     OK(cuMemAddressReserve(&base, 64 * GiB, 0, 0, 0));
-    return run_scenario(scenarios, arguments);
+    return count == 2 ? run_scenario(scenarios, arguments) : 2;
 }

@@ -333,6 +333,7 @@ static void *work(void *thread_seed)
 
 int main(int count, char **arguments)
 {
+    RETURNS(3, count);
     unsigned long first_seed = strtoul(arguments[1], NULL, 10) * MAX_THREADS;
     unsigned long thread_count = strtoul(arguments[2], NULL, 10);
     pthread_t threads[MAX_THREADS];

@@ -83,5 +83,5 @@ int allocate(const char *route)
 
 int main(int count, char **arguments)
 {
-    return allocate(arguments[1]);
+    return allocate(count > 1 ? arguments[1] : "");
 }

@@ -70,5 +70,5 @@ int main(int count, char **arguments)
     static const struct scenario scenarios[] = {
         SCENARIO(churn), SCENARIO(retry), SCENARIO(sleep_and_wake), SCENARIO(cpu_tensor), {0}};
 
-    return run_scenario(scenarios, arguments);
+    return count == 2 ? run_scenario(scenarios, arguments) : 2;
 }

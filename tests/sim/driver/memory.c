@@ -59,7 +59,8 @@ static uint64_t product(uint64_t left, uint64_t right)
 static CUresult allocate_pointer(void **out, enum family family, enum use use, uint64_t bytes)
 {
     CUdeviceptr address;
-    CUresult result = sim_allocate(in_context(family, use, bytes), out ? &address : NULL);
+    CUresult result =
+        out ? sim_allocate(in_context(family, use, bytes), &address) : CUDA_ERROR_INVALID_VALUE;
 
     if (!result)
         *out = (void *)address;

@@ -28,9 +28,14 @@ static LIST_HEAD(, capture) captures;
 static __thread CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 static __thread struct CUstream_st legacy_stream, per_thread_stream;
 
+static bool is_default(CUstream stream)
+{
+    return !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+}
+
 static CUstream resolve(CUstream stream)
 {
-    if (stream && stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD)
+    if (!is_default(stream))
         return stream;
     stream = stream == CU_STREAM_PER_THREAD ? &per_thread_stream : &legacy_stream;
     stream->context = sim_context();
@@ -132,7 +137,7 @@ API(cuStreamCreate, CONTEXT, (CUstream * out, unsigned flags), create_stream(out
 API(cuStreamCreateWithPriority, CONTEXT, (CUstream * out, unsigned flags, int priority),
     create_stream(out))
 API(cuStreamDestroy_v2, INITIALISED, (CUstream stream),
-    resolve(stream) == stream ? (free(stream), CUDA_SUCCESS) : CUDA_ERROR_INVALID_HANDLE)
+    is_default(stream) ? CUDA_ERROR_INVALID_HANDLE : (free(stream), CUDA_SUCCESS))
 STREAM_API(cuStreamGetCtx, INITIALISED, (CUstream stream, CUcontext *context),
            get_context(stream, context, NULL))
 STREAM_API(cuStreamGetCtx_v2, INITIALISED, (CUstream stream, CUcontext *context, CUgreenCtx *green),

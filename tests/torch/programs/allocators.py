@@ -1,4 +1,4 @@
-"""Holds tensors from known lines under whichever allocator the environment chooses, then runs out."""
+"""Holds tensors from known lines, under the allocator that is configured, and then runs out."""
 
 import ctypes
 

@@ -1,4 +1,4 @@
-"""Every main family through NVIDIA's cuda-bindings, which finds the driver's functions by itself."""
+"""The main families through NVIDIA's cuda-bindings, which looks up the driver's functions."""
 
 import ctypes
 
