@@ -140,7 +140,7 @@ static void write_order(struct cmt_job *job)
     struct order *order = (struct order *)job;
     struct cmt_snapshot *snapshot = order->snapshot;
 
-    cmt_gpus_read();
+    cmt_gpus_read(snapshot->moment.reason);
     order->result = cmt_writer_complete(snapshot);
     if (order->result == 0) {
         order->result = cmt_store_put(snapshot, order->deadline_ns);

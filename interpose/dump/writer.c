@@ -58,7 +58,7 @@ int cmt_writer_complete(struct cmt_snapshot *snapshot)
 
 struct cmt_snapshot *cmt_writer_take(enum cmt_reason reason, uint32_t exit_status)
 {
-    cmt_gpus_read();
+    cmt_gpus_read(reason);
 
     struct cmt_snapshot *snapshot = cmt_record_snapshot(reason, exit_status);
 

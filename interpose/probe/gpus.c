@@ -19,6 +19,9 @@
 #define CONTEXT_COST_WAIT_NS (CMT_SECOND_NS / 4)
 #define READING_WAIT_NS (1500 * CMT_MILLISECOND_NS)
 
+/* NVML can take seconds to start on a healthy machine, which is not worth a warning. */
+#define SLOW_START_NS (30 * CMT_SECOND_NS)
+
 /* A figure from the driver serves the dump that it was asked for, and no later one. */
 #define DRIVER_FIGURE_LIFE_NS (5 * CMT_SECOND_NS)
 
@@ -208,19 +211,20 @@ void cmt_gpus_ask_driver(void)
     pthread_mutex_unlock(&gpus.lock);
 }
 
-void cmt_gpus_read(void)
+void cmt_gpus_read(enum cmt_reason reason)
 {
     if (gpus.closed)
         return;
     gpus.stalled = !order_reading(CMT_TENANCY_NOW, UINT64_MAX, READING_WAIT_NS);
-    if (gpus.stalled && gpus.worker.late)
+    if (gpus.stalled && gpus.worker.late &&
+        (reason != CMT_REASON_CHECKPOINT || cmt_worker_busy_ns(&gpus.worker) > SLOW_START_NS))
         CMT_WARN_ONCE("NVML is not answering, so dumps lack the GPU's totals and its other "
                       "processes until it does");
 }
 
 void cmt_gpus_close(void)
 {
-    cmt_gpus_read();
+    cmt_gpus_read(CMT_REASON_EXIT);
     gpus.closed = true;
 }
 

@@ -21,7 +21,7 @@ void cmt_gpus_after_context(uint32_t ordinal);
 void cmt_gpus_ask_driver(void);
 
 /* On the writer: reads every GPU anew, waiting a bounded time, and adds to their history. */
-void cmt_gpus_read(void);
+void cmt_gpus_read(enum cmt_reason reason);
 
 /* The last reading: the process is exiting, and its libraries are about to shut down. */
 void cmt_gpus_close(void);

@@ -134,6 +134,14 @@ def test_a_stalled_nvml_costs_one_warning_and_not_the_tables(gpu, program, mode)
     assert run.report.ledger().in_use_bytes == MiB
 
 
+def test_an_nvml_that_may_only_be_slow_to_start_is_no_news_at_a_checkpoint(gpu, program):
+    run = gpu.configure(nvml="stalled-init").start(program, "holds")
+
+    wait_until(lambda: run.dumps, "a checkpoint")
+
+    assert run.kill().stderr == ""
+
+
 def test_a_kill_during_a_write_leaves_the_previous_dump_whole(gpu, temporary):
     options = on_bad_disk(gpu, "killed", temporary)
     options["env"]["CUMEMTRACE_INTERVAL"] = "10ms"

@@ -97,6 +97,12 @@ static void on_cue(void)
     exit(1);
 }
 
+static void holds(void)
+{
+    OK(cudaMalloc(&pointer, MiB));
+    getchar();
+}
+
 static void labelled(void)
 {
     OK(cudaMalloc(&pointer, MiB));
@@ -106,11 +112,17 @@ static void labelled(void)
 int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {
-        SCENARIO(storm),           SCENARIO(storm_of_tensors),
-        SCENARIO(from_many_sites), SCENARIO(then_carries_on),
-        SCENARIO(then_cleans_up),  SCENARIO(again_after_recovery),
-        SCENARIO(three_times),     SCENARIO(on_cue),
-        SCENARIO(labelled),        {0},
+        SCENARIO(storm),
+        SCENARIO(storm_of_tensors),
+        SCENARIO(from_many_sites),
+        SCENARIO(then_carries_on),
+        SCENARIO(then_cleans_up),
+        SCENARIO(again_after_recovery),
+        SCENARIO(three_times),
+        SCENARIO(on_cue),
+        SCENARIO(holds),
+        SCENARIO(labelled),
+        {0},
     };
 
     (void)count;

@@ -1,0 +1,96 @@
+/* Puts a snapshot's regions and blocks in address order, outside the recorder's lock. */
+#include <stdlib.h>
+
+#include "interpose/record/record.h"
+#include "lib/base/macros.h"
+
+static int compare_regions(const void *left, const void *right)
+{
+    const struct cmt_region *a = left, *b = right;
+
+    return a->device != b->device ? CMT_COMPARE(a->device, b->device)
+                                  : CMT_COMPARE(a->address, b->address);
+}
+
+static void sort_few_blocks(struct cmt_block *blocks, size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        struct cmt_block block = blocks[i];
+        size_t at = i;
+
+        for (; at && blocks[at - 1].address > block.address; at--)
+            blocks[at] = blocks[at - 1];
+        blocks[at] = block;
+    }
+}
+
+/*
+ * In place, by the highest six bits in which the addresses differ, and so on within each group.
+ * qsort would take most of a large dump's time, and a second array.
+ */
+static void sort_blocks(struct cmt_block *blocks, size_t count)
+{
+    enum {
+        BITS = 6,
+        GROUPS = 1 << BITS,
+        FEW = 32
+    };
+    uint32_t next[GROUPS], ends[GROUPS] = {0};
+    uint64_t differing = 0;
+
+    for (size_t i = 1; i < count; i++)
+        differing |= blocks[i].address ^ blocks[0].address;
+    if (count <= FEW || !differing) {
+        sort_few_blocks(blocks, count);
+        return;
+    }
+
+    int shift = CMT_MAX(64 - __builtin_clzll(differing) - BITS, 0);
+
+    for (size_t i = 0; i < count; i++)
+        ends[(blocks[i].address >> shift) % GROUPS]++;
+    for (uint32_t group = 0, start = 0; group < GROUPS; start = ends[group++] += start)
+        next[group] = start;
+    for (uint32_t group = 0, start = 0; group < GROUPS; start = ends[group++]) {
+        while (next[group] < ends[group]) {
+            struct cmt_block block = blocks[next[group]];
+            uint32_t home = next[(block.address >> shift) % GROUPS]++;
+
+            if (home < ends[group])
+                continue;
+            blocks[next[group]] = blocks[home];
+            blocks[home] = block;
+        }
+        sort_blocks(blocks + start, ends[group] - start);
+    }
+}
+
+/* Adjacent mappings within one reservation are one region. */
+static void join_mappings(struct cmt_snapshot *snapshot)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < snapshot->region_count; i++) {
+        const struct cmt_region *region = &snapshot->regions[i];
+        struct cmt_region *last = count ? &snapshot->regions[count - 1] : NULL;
+
+        if (last && region->reservation && region->reservation == last->reservation &&
+            region->device == last->device && region->address == last->address + last->size_bytes) {
+            last->size_bytes += region->size_bytes;
+            last->born_ms = CMT_MIN(last->born_ms, region->born_ms);
+            last->page_bytes = CMT_MIN(last->page_bytes, region->page_bytes);
+        } else {
+            snapshot->regions[count++] = *region;
+        }
+    }
+    snapshot->region_count = count;
+}
+
+void cmt_record_sort(struct cmt_snapshot *snapshot)
+{
+    if (snapshot->region_count)
+        qsort(snapshot->regions, snapshot->region_count, sizeof(struct cmt_region),
+              compare_regions);
+    join_mappings(snapshot);
+    sort_blocks(snapshot->blocks, snapshot->block_count);
+}
