@@ -145,3 +145,10 @@ def test_long_work_shows_progress_on_a_terminal_alone(gpu):
     assert subprocess.run(command, env=env, capture_output=True, check=True).stderr == b""
     os.close(ours)
     os.close(theirs)
+
+
+def test_a_doctor_that_is_itself_traced_leaves_no_dump(gpu):
+    run = gpu.trace(READER, "doctor", env={"CUDA_VISIBLE_DEVICES": "7"})
+
+    assert "error 100" in run.stdout
+    assert (run.stderr, run.dumps) == ("", [])

@@ -49,6 +49,9 @@ static void describe_gpus(struct cmt_examination *examination, void *driver, int
 
 void cmt_doctor_driver(struct cmt_examination *examination)
 {
+    /* Where the tracer is always preloaded, this check must not become the latest run. */
+    setenv("CUMEMTRACE_DISABLE", "1", true);
+
     void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
     int (*start)(unsigned) = driver ? dlsym(driver, "cuInit") : NULL;
 
