@@ -23,6 +23,7 @@ SOURCE = (Path(__file__).parent / "programs/growth.c").read_text().splitlines()
 PILE_LINE = next(number for number, text in enumerate(SOURCE, 1) if "the pile's line" in text)
 # The detector was tuned on seeds below 10,000.
 FRESH_SEED = 1_000_000
+TRACED_SEEDS = 280
 
 
 def growth(gpu):
@@ -71,7 +72,7 @@ def test_the_text_has_the_rate_a_rising_plot_and_the_stack(piled):
     plot = [line.split("|")[1] for line in text.splitlines() if " |" in line]
 
     assert re.search(rf"growth.c:{PILE_LINE} \(pile\) gains (99|10[01])\S* MiB an hour", text)
-    assert re.search(r"GPU 0 would be full in about 3\.\d days", text)
+    assert re.search(r"GPU 0 would be full in about 3\.\d days", " ".join(text.split()))
     assert "200 MiB in 200 blocks" in text
     assert len(plot) == 5
     assert [row.count("#") for row in plot] == sorted({row.count("#") for row in plot})
@@ -220,7 +221,7 @@ def test_seeded_patterns_under_the_tracer(gpu):
     program = gpu.compile("leak_pattern", flags=[str(ROOT / "tests/leaks/patterns.c"), "-lm"])
     wrong = {"leaking": [], "healthy": []}
     for truth, mistakes in wrong.items():
-        for seed in range(2 * FRESH_SEED, 2 * FRESH_SEED + 100):
+        for seed in range(2 * FRESH_SEED, 2 * FRESH_SEED + TRACED_SEEDS):
             run = gpu.configure(devices=["64GiB"]).trace(program, truth, seed)
             dump = run.dump("end") if "end" in run.stdout.split() else run.dump_dir
             sites = [leak.site.function for leak in run.json("leaks", dump).leaks]
@@ -228,5 +229,5 @@ def test_seeded_patterns_under_the_tracer(gpu):
                 mistakes.append((seed, run.stdout.split()[0], sites))
     print(wrong)
 
-    assert len(wrong["leaking"]) <= 5
-    assert len(wrong["healthy"]) <= 2
+    assert len(wrong["leaking"]) <= 0.05 * TRACED_SEEDS
+    assert len(wrong["healthy"]) <= 0.02 * TRACED_SEEDS

@@ -30,7 +30,7 @@ def test_memory_and_dumps_stay_flat_through_a_long_run(gpu):
 
     assert events >= EVENTS
     assert max(resident[5:]) <= max(resident[:5]) + 2 * MiB
-    # History has between 64 and 128 intervals, and the first mark is after just over 64 or more.
+    # The history has between 64 and 128 intervals, and both halves see it nearly full.
     assert max(sizes[5:]) <= 1.25 * max(sizes[:5])
     assert len(own_files) == 1
     assert 2 * max(sizes) < 10 * MiB, "a checkpoint, and its successor as it is written"
