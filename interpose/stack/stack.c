@@ -341,16 +341,16 @@ bool cmt_stack_python_is_finalizing(void)
 static void note_losses(struct cmt_snapshot *snapshot)
 {
     if (cmt_tables_lost(CMT_LOSS_MEMORY))
-        cmt_snapshot_note(snapshot, "The tracer ran short of memory, so some allocations have no "
-                                    "stack, or only part of one.");
+        cmt_snapshot_note(snapshot, "the tracer ran short of memory, so some allocations have no "
+                                    "stack, or only part of one");
     if (cmt_tables_lost(CMT_LOSS_FULL))
-        cmt_snapshot_note(snapshot, "There were too many distinct stacks to keep, so some "
-                                    "allocations have no stack, or only part of one.");
+        cmt_snapshot_note(snapshot, "there were too many distinct stacks to keep, so some "
+                                    "allocations have no stack, or only part of one");
     if (cmt_tables_lost(CMT_LOSS_NATIVE_DEPTH))
-        cmt_snapshot_note(snapshot, "Some stacks are cut to their innermost %d native frames.",
+        cmt_snapshot_note(snapshot, "some stacks are cut to their innermost %d native frames",
                           CMT_TRACE_MAX_DEPTH);
     if (cmt_tables_lost(CMT_LOSS_PYTHON_DEPTH))
-        cmt_snapshot_note(snapshot, "Some stacks are cut to their innermost %d Python frames.",
+        cmt_snapshot_note(snapshot, "some stacks are cut to their innermost %d Python frames",
                           CMT_PYTHON_MAX_DEPTH);
 }
 
@@ -364,8 +364,8 @@ int cmt_stack_export(struct cmt_snapshot *snapshot)
         snapshot->process.python_version = interpreter->version;
     if (interpreter && wants_python && !interpreter->layout)
         cmt_snapshot_note(snapshot,
-                          "The tracer does not know this build of Python %s, so stacks have no "
-                          "Python frames.",
+                          "the tracer does not know this build of Python %s, so stacks have no "
+                          "Python frames",
                           interpreter->version);
     note_losses(snapshot);
     return snapshot->arena.failed ? -ENOMEM : 0;

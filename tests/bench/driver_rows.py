@@ -86,7 +86,9 @@ def start(settings: Settings) -> Iterator[Row]:
 
 def hold_and_report(settings: Settings, stacks: int, blocks: int) -> dict[str, float]:
     folder = settings.empty_folder(f"hold-{stacks}-{blocks}")
-    ours, plain = traced(folder, "hold", stacks, blocks, 0), measure(WORKLOAD, "hold", 1, 1, 0)
+    # A checkpoint that overlapped the dump would be counted with it.
+    ours = traced(folder, "hold", stacks, blocks, 0, CUMEMTRACE_INTERVAL=0)
+    plain = measure(WORKLOAD, "hold", 1, 1, 0)
     report = measure(READER, "report", held_dump(folder))
     return {
         "dump time": ours["dump_ns"],

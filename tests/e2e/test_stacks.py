@@ -60,7 +60,7 @@ def test_a_stack_that_is_cut_keeps_its_innermost_frames_and_says_so(gpu, env):
     for stack in case(gpu, "deep", 2000, env=env):
         assert (stack.functions[0], stack.functions[-1]) == ("take", "descend")
         assert 1000 < len(stack.frames) <= 1024
-        assert stack.notes == ["Some stacks are cut to their innermost 1024 native frames."]
+        assert stack.notes == ["some stacks are cut to their innermost 1024 native frames"]
 
 
 def test_a_frame_has_the_build_id_and_offset_that_binutils_knows_it_by(gpu):
