@@ -20,6 +20,7 @@
 #define READS_STACK __attribute__((no_sanitize("address", "thread")))
 
 enum {
+    MAX_READS_PER_FRAME = 3,
     MAX_MEMO_BYTES = 4 << 20,
     /* A full memo starts afresh after this many misses, in case the program has moved on. */
     MAX_MISSES_WHEN_FULL = 1 << 16,
@@ -60,7 +61,7 @@ struct cmt_fast {
     size_t misses_when_full;
 
     size_t read_count; /* of the latest walk */
-    struct read reads[2 * (CMT_TRACE_MAX_DEPTH + 1)];
+    struct read reads[MAX_READS_PER_FRAME * (CMT_TRACE_MAX_DEPTH + 1)];
 };
 
 static struct cmt_cache rules;
@@ -108,50 +109,74 @@ static struct cmt_rule rule_for(uintptr_t return_address, uint64_t generation)
     return found.rule;
 }
 
-READS_STACK static bool read_word(struct cmt_fast *fast, uintptr_t base, uintptr_t address,
-                                  uintptr_t *word)
+/* A walk under way. */
+struct walker {
+    struct cmt_fast *fast;
+    uintptr_t base; /* the stack pointer at the start */
+    struct registers now;
+    /* Most functions use that register for data, so it is read only when a rule needs it. */
+    uintptr_t saved_frame_pointer;
+};
+
+READS_STACK static bool read_word(const struct walker *walker, uintptr_t address, uintptr_t *word)
 {
-    if (address < base || address >= fast->bounds.high || address % sizeof(*word) ||
-        address - base > UINT32_MAX)
+    struct cmt_fast *fast = walker->fast;
+
+    if (address < walker->base || address >= fast->bounds.high || address % sizeof(*word) ||
+        address - walker->base > UINT32_MAX)
         return false;
     *word = *(const uintptr_t *)address;
-    fast->reads[fast->read_count++] = (struct read){*word, address - base};
+    fast->reads[fast->read_count++] = (struct read){*word, address - walker->base};
     return true;
 }
 
-static bool walk(struct cmt_fast *fast, struct registers now, struct cmt_trace *trace,
+/* Moves to the caller's frame. */
+static bool step(struct walker *walker, struct cmt_rule rule)
+{
+    struct registers *now = &walker->now;
+    uintptr_t frame = now->stack_pointer + rule.offset;
+
+    if (rule.kind != CMT_RULE_STACK_POINTER) {
+        if (walker->saved_frame_pointer &&
+            !read_word(walker, walker->saved_frame_pointer, &now->frame_pointer))
+            return false;
+        frame = now->frame_pointer + rule.offset;
+    }
+    if (rule.kind == CMT_RULE_REALIGNED) {
+        if (!read_word(walker, now->frame_pointer - rule.offset, &frame))
+            return false;
+        walker->saved_frame_pointer = now->frame_pointer;
+    } else if (rule.frame_pointer_slot) {
+        walker->saved_frame_pointer = frame + rule.frame_pointer_slot * sizeof(uintptr_t);
+    }
+    if (frame <= now->stack_pointer ||
+        !read_word(walker, frame + rule.return_slot * sizeof(uintptr_t), &now->instruction_pointer))
+        return false;
+    now->instruction_pointer = without_signature(now->instruction_pointer);
+    now->stack_pointer = frame;
+    return true;
+}
+
+static bool walk(struct cmt_fast *fast, struct registers start, struct cmt_trace *trace,
                  uint64_t generation)
 {
-    const uintptr_t base = now.stack_pointer;
-    /* Most functions use that register for data, so it is read only when a rule needs it. */
-    uintptr_t saved_frame_pointer = 0;
+    struct walker walker = {.fast = fast, .base = start.stack_pointer, .now = start};
+    const struct registers *now = &walker.now;
 
     fast->read_count = trace->depth = 0;
     trace->cut = false;
-    if (base < fast->bounds.low || base >= fast->bounds.high || generation == CMT_MODULES_UNLOADING)
+    if (walker.base < fast->bounds.low || walker.base >= fast->bounds.high ||
+        generation == CMT_MODULES_UNLOADING)
         return false;
     do {
-        struct cmt_rule rule = rule_for(now.instruction_pointer, generation);
-        uintptr_t frame = now.stack_pointer + rule.offset;
+        struct cmt_rule rule = rule_for(now->instruction_pointer, generation);
 
-        if (rule.kind == CMT_RULE_UNSURE || rule.kind == CMT_RULE_OUTERMOST)
-            return rule.kind == CMT_RULE_OUTERMOST;
-        if (rule.kind == CMT_RULE_FRAME_POINTER) {
-            if (saved_frame_pointer &&
-                !read_word(fast, base, saved_frame_pointer, &now.frame_pointer))
-                return false;
-            frame = now.frame_pointer + rule.offset;
-        }
-        if (rule.frame_pointer_slot)
-            saved_frame_pointer = frame + rule.frame_pointer_slot * sizeof(uintptr_t);
-        if (frame <= now.stack_pointer ||
-            !read_word(fast, base, frame + rule.return_slot * sizeof(uintptr_t),
-                       &now.instruction_pointer))
+        if (rule.kind == CMT_RULE_OUTERMOST)
+            return true;
+        if (rule.kind == CMT_RULE_UNSURE || !step(&walker, rule))
             return false;
-        now.instruction_pointer = without_signature(now.instruction_pointer);
-        now.stack_pointer = frame;
-    } while (now.instruction_pointer &&
-             cmt_trace_add(trace, now.instruction_pointer, now.stack_pointer));
+    } while (now->instruction_pointer &&
+             cmt_trace_add(trace, now->instruction_pointer, now->stack_pointer));
     return true;
 }
 

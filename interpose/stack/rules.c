@@ -37,6 +37,8 @@ enum instruction {
     DEF_CFA = 0x0c,
     DEF_CFA_REGISTER = 0x0d,
     DEF_CFA_OFFSET = 0x0e,
+    DEF_CFA_EXPRESSION = 0x0f,
+    EXPRESSION = 0x10,
     OFFSET_EXTENDED_SF = 0x11,
     AARCH64_NEGATE_RA_STATE = 0x2d,
     GNU_ARGS_SIZE = 0x2e,
@@ -51,6 +53,10 @@ enum instruction {
 #define UNCHANGED INT64_MAX
 #define NOWHERE (INT64_MAX - 1)
 #define ELSEWHERE (INT64_MAX - 2)
+#define AT_FRAME_POINTER (INT64_MAX - 3)
+
+/* In place of a base register. */
+#define BELOW_FRAME_POINTER UINT64_MAX
 
 struct row {
     uint64_t base_register;
@@ -154,10 +160,32 @@ static void restore(struct machine *machine, uint64_t number)
           number == FRAME_POINTER ? initial->frame_pointer : initial->return_address);
 }
 
+/* Reads an expression. Returns whether it is the frame pointer plus an offset, `loaded` or not. */
+static bool read_expression(struct cmt_cursor *cursor, bool loaded, int64_t *offset)
+{
+    enum {
+        OP_DEREF = 0x06,
+        OP_BREG0 = 0x70
+    };
+    size_t size = cmt_cursor_varint(cursor);
+    struct cmt_cursor block = {cmt_cursor_take(cursor, size), size, false};
+
+    if (cursor->failed || read_fixed(&block, 1) != OP_BREG0 + FRAME_POINTER)
+        return false;
+    *offset = read_signed(&block);
+    return (!loaded || read_fixed(&block, 1) == OP_DEREF) && !block.left && !block.failed;
+}
+
 static bool run_register_instruction(struct machine *machine, struct cmt_cursor *cursor,
                                      enum instruction instruction, uint64_t number)
 {
+    int64_t offset;
+
     switch (instruction) {
+    case EXPRESSION:
+        place(machine, number,
+              read_expression(cursor, false, &offset) && !offset ? AT_FRAME_POINTER : ELSEWHERE);
+        break;
     case OFFSET_EXTENDED:
         place(machine, number, (int64_t)cmt_cursor_varint(cursor) * machine->data_factor);
         break;
@@ -183,6 +211,26 @@ static bool run_register_instruction(struct machine *machine, struct cmt_cursor 
     return number != STACK_POINTER;
 }
 
+static bool define_frame(struct row *row, struct cmt_cursor *cursor, enum instruction instruction)
+{
+    int64_t offset;
+
+    if (instruction == DEF_CFA_EXPRESSION) {
+        if (!read_expression(cursor, true, &offset))
+            return false;
+        row->base_register = BELOW_FRAME_POINTER;
+        row->offset = -(uint64_t)offset;
+        return true;
+    }
+    if (instruction != DEF_CFA && row->base_register == BELOW_FRAME_POINTER)
+        return false;
+    if (instruction != DEF_CFA_OFFSET)
+        row->base_register = cmt_cursor_varint(cursor);
+    if (instruction != DEF_CFA_REGISTER)
+        row->offset = cmt_cursor_varint(cursor);
+    return true;
+}
+
 static bool run_instruction(struct machine *machine, struct cmt_cursor *cursor, unsigned byte)
 {
     unsigned operand = byte & OPERAND_BITS;
@@ -203,15 +251,10 @@ static bool run_instruction(struct machine *machine, struct cmt_cursor *cursor, 
         machine->location += read_fixed(cursor, 1U << (byte - ADVANCE_LOC1)) * machine->code_factor;
         return true;
     case DEF_CFA:
-        machine->row.base_register = cmt_cursor_varint(cursor);
-        machine->row.offset = cmt_cursor_varint(cursor);
-        return true;
     case DEF_CFA_REGISTER:
-        machine->row.base_register = cmt_cursor_varint(cursor);
-        return true;
     case DEF_CFA_OFFSET:
-        machine->row.offset = cmt_cursor_varint(cursor);
-        return true;
+    case DEF_CFA_EXPRESSION:
+        return define_frame(&machine->row, cursor, byte);
     case REMEMBER_STATE:
         if (machine->remembered_count == CMT_COUNT(machine->remembered))
             return false;
@@ -254,7 +297,10 @@ static struct cmt_rule to_rule(const struct row *row)
         return (struct cmt_rule){.kind = CMT_RULE_OUTERMOST};
     if (rule.offset != row->offset || !to_slot(row->return_address, &rule.return_slot))
         return rule;
-    if (row->frame_pointer != UNCHANGED && !to_slot(row->frame_pointer, &rule.frame_pointer_slot))
+    if (row->base_register == BELOW_FRAME_POINTER && row->frame_pointer == AT_FRAME_POINTER)
+        rule.kind = CMT_RULE_REALIGNED;
+    else if (row->frame_pointer != UNCHANGED &&
+             !to_slot(row->frame_pointer, &rule.frame_pointer_slot))
         return rule;
     if (row->base_register == STACK_POINTER)
         rule.kind = CMT_RULE_STACK_POINTER;

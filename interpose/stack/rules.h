@@ -15,12 +15,17 @@ enum cmt_rule_kind {
     CMT_RULE_OUTERMOST,
     CMT_RULE_STACK_POINTER,
     CMT_RULE_FRAME_POINTER,
+    /*
+     * As gcc realigns the stack for AVX: the frame's address is kept `offset` bytes below the
+     * frame pointer, which points at the caller's.
+     */
+    CMT_RULE_REALIGNED,
 };
 
 /* The frame's address (the CFA) is the caller's stack pointer. Slots count words from there. */
 struct cmt_rule {
-    uint32_t kind : 2; /* enum cmt_rule_kind: the register that `offset` is added to */
-    uint32_t offset : 30;
+    uint32_t kind : 3; /* enum cmt_rule_kind: the register that `offset` is added to */
+    uint32_t offset : 29;
     int16_t return_slot;
     int16_t frame_pointer_slot; /* 0 if the function leaves that register alone */
 };

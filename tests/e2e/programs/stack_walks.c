@@ -95,7 +95,7 @@ LINK compare(void)
     if (taken++ % 16 == 0) {
         bool is_fast = probe_is_fast();
 
-        assert(!is_fast || !(chain.in_signal || chain.swapped));
+        assert(is_fast == !(chain.in_signal || chain.swapped));
         fast += is_fast;
         sampled++;
     }
@@ -219,8 +219,9 @@ static int next(void)
                                           through_plugin,
                                           through_libc,
                                           with_large_frame,
-                                          with_many_registers};
-    static int (*const rare[])(void) = {realigned_with_alloca, through_signal, through_swap};
+                                          with_many_registers,
+                                          realigned_with_alloca};
+    static int (*const rare[])(void) = {through_signal, through_swap};
 
     if (!chain.left--)
         return compare();
@@ -233,7 +234,7 @@ static void *run_chains(void *seed)
     chain.side_stack = calloc(1, SIDE_STACK_BYTES);
     sigaltstack(&(stack_t){.ss_sp = chain.side_stack, .ss_size = SIDE_STACK_BYTES}, NULL);
     for (long i = 0; i < wanted; i++) {
-        chain.variety = 2 + choose(7);
+        chain.variety = 2 + choose(8);
         chain.left = (int)choose(i % 64 ? 7 : 20);
         chain.in_signal = chain.swapped = chain.in_plugin = false;
         next();
