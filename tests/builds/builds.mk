@@ -33,6 +33,10 @@ $(ARM_STAMP):
 
 ARM_LIBRARIES := $(ARM_ROOT)/usr/lib/aarch64-linux-gnu:$(ARM_ROOT)/lib/aarch64-linux-gnu
 
+# qemu-user cannot exec a foreign program, makes a fork of vfork, and invents /proc/self/stat.
+# The sweep of malloc failures is only slow there.
+NOT_EMULATED := not exec and not vfork and not finished_process and not nth_malloc
+
 test-aarch64: $(ARM_STAMP) ## an aarch64 cross-build's C tests, under qemu-user
 	+@FORK_COUNT=50 PKG_CONFIG_SYSROOT_DIR=$(ARM_ROOT) \
 		PKG_CONFIG_LIBDIR=$(ARM_ROOT)/usr/lib/aarch64-linux-gnu/pkgconfig \
@@ -41,4 +45,4 @@ test-aarch64: $(ARM_STAMP) ## an aarch64 cross-build's C tests, under qemu-user
 		CPPFLAGS='-isystem $(ARM_ROOT)/usr/include -isystem $(ARM_ROOT)/usr/include/aarch64-linux-gnu' \
 		LDFLAGS='$(addprefix -L,$(subst :, ,$(ARM_LIBRARIES))) -Wl,-rpath-link,$(ARM_LIBRARIES)' \
 		EMULATOR='qemu-aarch64 -L $(ARM_ROOT)' \
-		E2E_TESTS='$(C_TESTS) -k "not exec and not vfork and not nth_malloc"' test
+		E2E_TESTS='$(C_TESTS) -k "$(NOT_EMULATED)"' test
