@@ -87,3 +87,11 @@ const struct cmt_library *cmt_library_of_function(const char *name)
             return rows[i].library;
     return NULL;
 }
+
+bool cmt_library_is_listed(const struct cmt_library *library)
+{
+    for (size_t i = 0; i < CMT_COUNT(rows); i++)
+        if (rows[i].library == library)
+            return true;
+    return false;
+}

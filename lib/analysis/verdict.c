@@ -164,6 +164,7 @@ static const char *describe_attempt(const struct cmt_inquiry *inquiry)
         [CMT_OPERATION_LAUNCH] = "launching a kernel",
     };
     const struct cmt_failure *failure = inquiry->failure;
+    const struct cmt_library *library = inquiry->analysis->sites.origins[failure->stack].library;
     const char *what = failure->operation == CMT_OPERATION_RESERVE ? " of addresses"
                        : failure->memory == CMT_MEMORY_PINNED      ? " of pinned host memory"
                        : failure->memory == CMT_MEMORY_MANAGED     ? " of managed memory"
@@ -176,8 +177,16 @@ static const char *describe_attempt(const struct cmt_inquiry *inquiry)
                                 failure->api);
     if (!failure->has_request)
         return cmt_arena_printf(inquiry->arena, "%s failed", failure->api);
-    return cmt_arena_printf(inquiry->arena, "%s%s asked",
-                            cmt_signed_size((int64_t)failure->requested_bytes).text, what);
+    /* Of a tensor that PyTorch has not reported, we know only the pages taken so far. */
+    if (inquiry->request_bytes > failure->requested_bytes)
+        return cmt_arena_printf(inquiry->arena, "at least %s asked",
+                                CMT_SIZE(inquiry->request_bytes));
+    if (failure->kind == CMT_BLOCK_TENSOR || library == &cmt_library_pytorch ||
+        !cmt_library_is_listed(library))
+        library = NULL;
+    return cmt_arena_printf(inquiry->arena, "%s%s asked%s%s",
+                            cmt_signed_size((int64_t)failure->requested_bytes).text, what,
+                            library ? " by " : "", library ? library->name : "");
 }
 
 static const char *describe_failure(const struct cmt_inquiry *inquiry)
@@ -227,6 +236,7 @@ static void conclude_unknown(struct cmt_inquiry *inquiry)
         cmt_conclude(inquiry, CMT_CAUSE_UNKNOWN, CMT_CONFIDENCE_LOW,
                      "the driver refused, and nothing would tell how full the GPU was");
         cmt_also(inquiry, CMT_CAUSE_OTHER_PROCESS);
+        cmt_advise(inquiry, "look at nvidia-smi: most often another process has filled the GPU");
     }
     if (host)
         cmt_evidence(inquiry, "%s", host);

@@ -145,6 +145,20 @@ static void a_model_being_spread_over_gpus_is_no_stray(void **state)
     }
 }
 
+static void a_second_gpu_is_wrong_only_if_the_first_had_room(void **state)
+{
+    struct cmt_snapshot *scene = scene_new(2, 16 * GiB);
+
+    (void)state;
+    scene->devices[0].launch_count = 1;
+    scene_neighbour(scene, 1, 4242, GiB);
+    scene_whole_tensor(scene, 1, SCENE_STACK(scene, "train.py:6:main"), 10 * GiB);
+    scene_fail(scene, 1, CMT_STACK_EMPTY, CMT_BLOCK_TENSOR, 5 * GiB);
+    assert_cause(scene_verdict(scene), "wrong_device");
+    scene_fail(scene, 1, CMT_STACK_EMPTY, CMT_BLOCK_TENSOR, 10 * GiB);
+    assert_cause(scene_verdict(scene), "capacity");
+}
+
 static void a_local_rank_points_only_at_a_gpu_that_the_process_can_see(void **state)
 {
     struct cmt_snapshot *scene = rank(2, 1);
@@ -167,6 +181,7 @@ int main(void)
         SCENE_TEST(a_context_on_another_ranks_gpu_is_a_stray_but_not_on_a_spare_one),
         SCENE_TEST(a_stray_in_a_job_that_did_not_fail_is_only_mentioned),
         SCENE_TEST(a_model_being_spread_over_gpus_is_no_stray),
+        SCENE_TEST(a_second_gpu_is_wrong_only_if_the_first_had_room),
         SCENE_TEST(a_local_rank_points_only_at_a_gpu_that_the_process_can_see),
     };
 

@@ -250,6 +250,20 @@ static void a_request_is_oversized_only_if_no_empty_gpu_would_do(void **state)
     assert_mentions(ask(CMT_BLOCK_PLAIN, (uint64_t)-4096).summary, "-4096");
 }
 
+static void pages_taken_for_the_failing_tensor_are_not_fragmentation(void **state)
+{
+    struct cmt_verdict verdict;
+
+    (void)state;
+    scene_region(scene, 0, 6 * GiB)->address = 0;
+    fill(line, 0);
+    scene_fail(scene, 0, line, CMT_BLOCK_TENSOR, 20 * MiB)->reported_by_pytorch = false;
+    verdict = scene_verdict(scene);
+
+    assert_cause(verdict, "capacity");
+    assert_mentions(verdict.failure, "at least 6.02 GiB");
+}
+
 static void a_vanished_process_was_killed_only_if_ram_was_short(void **state)
 {
     struct cmt_job job;
@@ -323,6 +337,7 @@ int main(void)
         TEST(a_failed_context_says_which_memory_was_full),
         TEST(a_refusal_with_room_to_spare_is_not_fragmentation),
         TEST(a_request_is_oversized_only_if_no_empty_gpu_would_do),
+        TEST(pages_taken_for_the_failing_tensor_are_not_fragmentation),
         TEST(a_vanished_process_was_killed_only_if_ram_was_short),
         TEST(a_quick_pile_is_a_leak_only_in_a_long_loop_that_frees_the_rest),
         TEST(the_brief_gives_the_failure_the_cause_and_what_to_try),

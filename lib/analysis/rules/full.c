@@ -114,6 +114,19 @@ static void compare_other_gpus(struct cmt_inquiry *inquiry)
         cmt_evidence(inquiry, "memory is not shared between GPUs; free elsewhere: %s", list);
 }
 
+/* What would not have fitted at home either looks like a model that is being spread out. */
+static bool would_fit_at_home(const struct cmt_inquiry *inquiry, const struct cmt_stray *stray)
+{
+    const struct cmt_ledger *home;
+
+    if (stray->own_device == CMT_NONE)
+        return stray->tensor_bytes + inquiry->needed_bytes <
+               inquiry->usable_bytes - inquiry->usable_bytes / 8;
+    home = &inquiry->analysis->ledgers[stray->own_device];
+    return home->free_bytes == CMT_UNKNOWN ||
+           home->free_bytes + home->cached_bytes >= stray->tensor_bytes + inquiry->needed_bytes;
+}
+
 /* A process that fails on a GPU where it should not be at all has its cause, whoever is there. */
 static const struct cmt_stray *own_stray(const struct cmt_inquiry *inquiry)
 {
@@ -121,7 +134,7 @@ static const struct cmt_stray *own_stray(const struct cmt_inquiry *inquiry)
         const struct cmt_stray *stray = &inquiry->job->strays[i];
 
         if (!stray->process && stray->device == inquiry->failure->device)
-            return stray;
+            return stray->certain || would_fit_at_home(inquiry, stray) ? stray : NULL;
     }
     return NULL;
 }

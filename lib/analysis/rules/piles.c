@@ -54,9 +54,9 @@ static uint64_t freed_count(const struct cmt_snapshot *snapshot, const struct cm
 static bool is_repeated(const struct cmt_inquiry *inquiry, const struct cmt_account *account,
                         enum cmt_purpose purpose)
 {
-    return account->allocation_count >= BATCHES && account->kind != CMT_BLOCK_PLAIN &&
-           account->kind != CMT_BLOCK_PHYSICAL &&
-           inquiry->analysis->sites.origins[account->stack].purpose == purpose;
+    return account->allocation_count >= BATCHES &&
+           inquiry->analysis->sites.origins[account->stack].purpose == purpose &&
+           most_held_bytes(inquiry->snapshot, account);
 }
 
 /* Whether this account made single numbers, over and over, outside any model's layers. */
