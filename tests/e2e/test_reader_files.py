@@ -254,7 +254,7 @@ def test_a_name_that_demangles_to_gigabytes_stays_as_it_is(tmp_path, dump):
     assert bomb in reader("report", "--json", tmp_path, **capped()).stdout
 
 
-@pytest.mark.parametrize("kind", ["faulted", "crowded", "vanished", "job"])
+@pytest.mark.parametrize("kind", ["faulted", "crowded", "vanished", "job", "strayed"])
 @pytest.mark.parametrize("options", [[], ["--top=0", "--full-stacks"], ["--json"]])
 def test_hostile_names_cannot_steer_the_terminal(tmp_path, kind, options):
     folder = tmp_path / "\033[2J\n"

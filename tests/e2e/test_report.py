@@ -136,7 +136,7 @@ def test_the_map_is_to_scale_and_shows_the_smallest_pin(tmp_path, columns):
         assert len(pictures[name]) == pytest.approx(cells * share, abs=1)
 
 
-@pytest.mark.parametrize("kind", ["crowded", "faulted", "vanished", "job", "healthy"])
+@pytest.mark.parametrize("kind", ["crowded", "faulted", "vanished", "job", "strayed", "healthy"])
 @pytest.mark.parametrize("columns", [80, 120])
 def test_every_line_fits_the_terminal(tmp_path, kind, columns):
     specimen(tmp_path, kind, 12)
@@ -199,6 +199,18 @@ def test_a_job_has_a_row_for_each_rank_with_the_first_failure_apart(tmp_path):
     assert "\nRank 1, pid 1001" in text_report("--rank=1", tmp_path)
     assert "\nRank 2, pid 1002" in text_report("--pid=1002", tmp_path)
     assert reader("report", "--rank=9", tmp_path, check=False).returncode == 2
+
+
+def test_a_job_shows_who_strayed_and_where_a_rank_differs(tmp_path):
+    specimen(tmp_path, "strayed")
+    text = text_report(tmp_path)
+    strays = re.findall(
+        r"rank (\d) +(\d) +0 +768 MiB +train.py:32", section(text, "Memory on a GPU")
+    )
+
+    assert strays == [("1", "1"), ("2", "2")]
+    assert re.search(r"rank 2 +2.00 GiB +0 B +train.py:40", section(text, "Sites at which"))
+    assert re.search(r"1001 +768 MiB +python \(rank 1 of this job\)", text)
 
 
 def test_a_thousand_ranks_make_one_short_report(tmp_path):

@@ -7,7 +7,7 @@ FUZZ_CFLAGS := -O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-
 	-fno-sanitize=pointer-overflow
 FUZZ = $(FUZZ_BUILD)/fuzzer -max_len=16384 -entropic=0 -timeout=60 -malloc_limit_mb=512 \
 	-artifact_prefix=$(FUZZ_BUILD)/ -print_final_stats=1
-SPECIMENS := fragmented crowded faulted vanished driven healthy job hostile-faulted
+SPECIMENS := fragmented crowded faulted vanished driven healthy job strayed hostile-faulted
 
 .PHONY: fuzz test-fuzz fuzz-build
 
@@ -26,6 +26,7 @@ $(BUILD)/specimen: $(call objects,tests/e2e/programs/specimen.c) $(BUILD)/libcmt
 $(BUILD)/seeds: $(BUILD)/specimen $(shell find tests -name '*.cmt')
 	@rm -rf $@ && mkdir $@ && cp -t $@ /dev/null $(filter %.cmt,$^)
 	@$(foreach kind,$(SPECIMENS),$< $@ $(kind) &&) cat $@/job-*.cmt > $@/job.cmt
+	@cat $@/strayed-*.cmt > $@/strayed.cmt
 
 test-fuzz: fuzz-build ## a short, seeded run of the reader's fuzzer
 	@rm -rf $(FUZZ_BUILD)/scratch && mkdir $(FUZZ_BUILD)/scratch

@@ -353,6 +353,34 @@ static void job(uint32_t size)
     }
 }
 
+/* Each rank but the first has 512 MiB on GPU 0 as well, and the last has 2 GiB of its own more. */
+static void strayed(void)
+{
+    for (uint32_t rank = 0; rank < 3; rank++) {
+        start(rank, 3);
+        dump->process.local_rank = rank;
+        dump->devices->ordinal = 0;
+        dump->devices->uuid = TEXT("GPU-%s-0", dump->process.host);
+        if (rank) {
+            dump->devices->launch_count = 0;
+            device(rank);
+            block(account(tensor_stack(32, "load"), CMT_BLOCK_PLAIN, CMT_MEMORY_DEVICE, 0),
+                  512 * CMT_MIB);
+        }
+        block(account(tensor_stack(12, "build"), CMT_BLOCK_PLAIN, CMT_MEMORY_DEVICE, rank != 0),
+              5 * CMT_GIB);
+        if (rank == 2)
+            block(account(tensor_stack(40, "gather"), CMT_BLOCK_PLAIN, CMT_MEMORY_DEVICE, 1),
+                  2 * CMT_GIB);
+        if (!rank) {
+            tenant(0, 1001, 768 * CMT_MIB);
+            tenant(0, 1002, 768 * CMT_MIB);
+            fail("cudaMalloc", 2, 2 * CMT_GIB);
+        }
+        finish("strayed");
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -374,6 +402,10 @@ int main(int argc, char **argv)
     taint = kind == argv[2] ? "" : HOSTILE;
     if (strcmp(kind, "job") == 0) {
         job(count);
+        return 0;
+    }
+    if (strcmp(kind, "strayed") == 0) {
+        strayed();
         return 0;
     }
     start(CMT_NONE, CMT_NONE);
