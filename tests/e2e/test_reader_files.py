@@ -244,10 +244,11 @@ def test_a_stack_that_is_too_deep_is_refused(tmp_path):
     assert len(json_report(specimen(tmp_path, "deep", 2000)).process.failure.stack) == 2000
 
 
-def test_a_name_that_demangles_to_gigabytes_stays_as_it_is(tmp_path, dump):
-    """Each parameter is a template of the one before it, twice."""
+@pytest.mark.parametrize("pack", ["", "Dp"])
+def test_a_name_that_demangles_to_gigabytes_stays_as_it_is(tmp_path, dump, pack):
+    """Each template argument is a template of the one before it, twice."""
     digits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-    bomb = "_Z1f1A1BIS_S_E" + "".join(f"S0_IS{digit}_S{digit}_E" for digit in digits[1:])
+    bomb = f"_Z1f{pack}1BI1A" + "".join(f"S_IS{digit}_S{digit}_E" for digit in digits) + "E"
     strings = sections(dump)[b"STRS"].replace(b"_Z5solvePfm", bomb.encode())
     (tmp_path / "a.cmt").write_bytes(with_section(dump, b"STRS", strings))
 

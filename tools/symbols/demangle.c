@@ -1,12 +1,15 @@
 #include "tools/symbols/demangle.h"
 
 #include <setjmp.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/time.h>
 
 #include "lib/base/text.h"
 
 enum {
-    LONGEST_SIGNATURE = 16384
+    LONGEST_SIGNATURE = 16384,
+    LONGEST_TIME_US = 50000,
 };
 
 /*
@@ -19,18 +22,41 @@ int cxx_demangle(const char *name, void (*take)(const char *, size_t, void *),
 struct signature {
     char text[LONGEST_SIGNATURE];
     size_t length;
-    jmp_buf too_long;
 };
+
+/* The demangler holds no memory and no lock, so it can be left at any moment. */
+static jmp_buf beyond_reason;
 
 static void take_piece(const char *piece, size_t length, void *context)
 {
     struct signature *signature = context;
 
     if (length >= sizeof(signature->text) - signature->length)
-        longjmp(signature->too_long, 1);
+        longjmp(beyond_reason, 1);
     memcpy(signature->text + signature->length, piece, length);
     signature->length += length;
     signature->text[signature->length] = '\0';
+}
+
+static void give_up(int signal_number)
+{
+    (void)signal_number;
+    longjmp(beyond_reason, 1);
+}
+
+/* The search for a parameter pack writes nothing, and can take exponential time. */
+static bool has_pack(const char *name)
+{
+    return strstr(name, "Dp") || strstr(name, "sp") || strstr(name, "sZ") || strstr(name, "sP");
+}
+
+/* In the process's own CPU time, so a busy machine changes nothing. 0 lifts the limit. */
+static void limit_time(suseconds_t time_us)
+{
+    if (time_us)
+        sigaction(SIGVTALRM, &(struct sigaction){.sa_handler = give_up, .sa_flags = SA_NODEFER},
+                  NULL);
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = time_us}, NULL);
 }
 
 static bool expand(const char *name, struct signature *signature)
@@ -38,9 +64,21 @@ static bool expand(const char *name, struct signature *signature)
     if (!name || !cmt_text_starts_with(name, "_Z"))
         return false;
     signature->length = 0;
-    if (setjmp(signature->too_long))
+    if (setjmp(beyond_reason)) {
+        limit_time(0);
         return false;
-    return cxx_demangle(name, take_piece, signature) == 0 && signature->length;
+    }
+
+    bool is_timed = has_pack(name);
+
+    if (is_timed)
+        limit_time(LONGEST_TIME_US);
+
+    int result = cxx_demangle(name, take_piece, signature);
+
+    if (is_timed)
+        limit_time(0);
+    return result == 0 && signature->length;
 }
 
 const char *cmt_demangle(struct cmt_arena *arena, const char *name)

@@ -1,4 +1,7 @@
-/* C++ names as people read them. Names are untrusted, so the work on each is bounded. */
+/*
+ * C++ names as people read them. Names are untrusted, so the work on each is bounded, in part by
+ * SIGVTALRM. For one thread only.
+ */
 #ifndef CMT_SYMBOLS_DEMANGLE_H
 #define CMT_SYMBOLS_DEMANGLE_H
 
