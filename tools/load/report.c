@@ -76,7 +76,7 @@ static int explain_emptiness(const struct cmt_load_request *request, struct cmt_
                     request->path_count > 1 ? " or in the other paths" : "");
 }
 
-/* Returns 0, or -ERANGE for a run that is not there. */
+/* Returns the run's number, 0 for all of them, or -ERANGE for one that is not there. */
 static int pick_run(const char *choice, struct cmt_report *report)
 {
     const struct cmt_catalog *catalog = &report->catalog;
@@ -90,7 +90,7 @@ static int pick_run(const char *choice, struct cmt_report *report)
                         "there is no run \"%s\": --run needs a number from 1 to %zu, or all",
                         choice, catalog->run_count);
     report->run = &catalog->runs[number - 1];
-    return 0;
+    return (int)number;
 }
 
 struct selection {
@@ -129,14 +129,16 @@ static int select_dumps(const struct cmt_load_request *request, struct cmt_repor
     do {
         if (!catalog->count || catalog->lacks_named_path)
             return explain_emptiness(request, report);
-        if (pick_run(request->run, report) != 0)
-            return -ERANGE;
+
+        int number = pick_run(request->run, report);
+
+        if (number < 0)
+            return number;
         selection->count = 0;
         selection->damaged = false;
-        if (report->run)
-            select_members(report->run, request->latest, catalog, selection);
-        for (size_t i = 0; !report->run && i < catalog->run_count; i++)
-            select_members(&catalog->runs[i], request->latest, catalog, selection);
+        for (size_t i = 0; i < catalog->run_count; i++)
+            if (!number || i + 1 == (size_t)number)
+                select_members(&catalog->runs[i], request->latest, catalog, selection);
     } while (selection->damaged && (result = cmt_catalog_split(catalog)) == 0);
     return result;
 }
