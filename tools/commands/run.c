@@ -1,15 +1,16 @@
 #include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "lib/base/setting.h"
 #include "lib/base/text.h"
 #include "tools/commands/commands.h"
+#include "tools/io/clock.h"
 #include "tools/io/diagnostic.h"
 #include "tools/launch/preload.h"
 #include "tools/load/catalog.h"
@@ -90,14 +91,12 @@ static int export_directory(struct cmt_arena *arena)
 static int export_run(struct cmt_arena *arena)
 {
     char given[PATH_MAX];
-    struct timespec now;
 
     if (cmt_setting_trim(getenv("CUMEMTRACE_RUN"), given, sizeof(given)) != -ENOENT)
         return 0;
-    clock_gettime(CLOCK_REALTIME, &now);
     return setenv(
         "CUMEMTRACE_RUN",
-        cmt_arena_printf(arena, "%lld.%09ld-%d", (long long)now.tv_sec, now.tv_nsec, getpid()),
+        cmt_arena_printf(arena, "%" PRIx64 "-%d", cmt_clock_read_ns(CLOCK_REALTIME), getpid()),
         true);
 }
 

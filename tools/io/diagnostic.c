@@ -1,11 +1,11 @@
 #include "tools/io/diagnostic.h"
 
 #include <stdio.h>
-#include <time.h>
 
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "tools/cli/command.h"
+#include "tools/io/clock.h"
 #include "tools/render/terminal.h"
 
 #define PROGRESS_DELAY_NS (200 * CMT_MILLISECOND_NS)
@@ -37,11 +37,7 @@ int cmt_complain_of_memory(void)
 
 static bool is_progress_due(void)
 {
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-
-    uint64_t now_ns = (uint64_t)now.tv_sec * CMT_SECOND_NS + (uint64_t)now.tv_nsec;
+    uint64_t now_ns = cmt_clock_read_ns(CLOCK_MONOTONIC);
 
     if (!progress_due_ns)
         progress_due_ns = now_ns + PROGRESS_DELAY_NS;

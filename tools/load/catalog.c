@@ -6,11 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
 
 #include "lib/base/setting.h"
 #include "lib/base/text.h"
 #include "lib/snapshot/directory.h"
+#include "tools/io/clock.h"
 #include "tools/io/diagnostic.h"
 #include "tools/load/file.h"
 #include "tools/load/liveness.h"
@@ -136,13 +136,8 @@ static void add_path(struct cmt_catalog *catalog, const char *path, bool alone)
 
 int cmt_catalog_read(char *const *paths, size_t path_count, struct cmt_catalog *catalog)
 {
-    struct timespec now;
-
     /* Taken first, so that a slow read cannot make a checkpoint look overdue. */
-    clock_gettime(CLOCK_REALTIME, &now);
-    *catalog = (struct cmt_catalog){
-        .now_unix_ns = (uint64_t)now.tv_sec * CMT_SECOND_NS + (uint64_t)now.tv_nsec,
-    };
+    *catalog = (struct cmt_catalog){.now_unix_ns = cmt_clock_read_ns(CLOCK_REALTIME)};
     if (!path_count)
         add_path(catalog, cmt_catalog_default_directory(&catalog->arena), true);
     for (size_t i = 0; i < path_count; i++)
