@@ -14,6 +14,7 @@
 #include "lib/base/text.h"
 #include "lib/snapshot/directory.h"
 #include "tools/commands/commands.h"
+#include "tools/io/clock.h"
 #include "tools/io/diagnostic.h"
 #include "tools/io/input.h"
 #include "tools/io/output.h"
@@ -36,14 +37,6 @@ struct request {
     int interrupt;       /* the one that came, or 0 */
 };
 
-static uint64_t clock_ns(clockid_t clock)
-{
-    struct timespec now;
-
-    clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * CMT_SECOND_NS + (uint64_t)now.tv_nsec;
-}
-
 /* Returns false if interrupted. */
 static bool pause_briefly(struct request *request)
 {
@@ -56,7 +49,7 @@ static bool pause_briefly(struct request *request)
 
 static const char *new_token(struct cmt_arena *arena)
 {
-    uint64_t number = clock_ns(CLOCK_REALTIME) ^ (uint64_t)getpid() << 32, noise = 0;
+    uint64_t number = cmt_clock_read_ns(CLOCK_REALTIME) ^ (uint64_t)getpid() << 32, noise = 0;
 
     if (getrandom(&noise, sizeof(noise), GRND_NONBLOCK) > 0)
         number ^= noise;
@@ -175,13 +168,13 @@ static size_t count_silent(const struct request *request, bool complain)
 
 static void wait_for_answers(struct request *request, uint64_t timeout_ns, bool patient)
 {
-    uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
+    uint64_t start_ns = cmt_clock_read_ns(CLOCK_MONOTONIC);
     uint64_t check_ns = patient ? timeout_ns : FIRST_ANSWER_NS;
     size_t answered = 0;
 
     while (pause_briefly(request)) {
         size_t count = list_answers(request, &request->arena, false);
-        uint64_t waited_ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
+        uint64_t waited_ns = cmt_clock_read_ns(CLOCK_MONOTONIC) - start_ns;
 
         if (count > answered)
             check_ns = waited_ns + NEXT_ANSWER_NS;
