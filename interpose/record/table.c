@@ -3,7 +3,8 @@
 #include "lib/base/macros.h"
 
 enum {
-    CHUNK_BYTES = 32 * 1024
+    CHUNK_BYTES = 32 * 1024,
+    HINT_COUNT = 8192,
 };
 
 struct cmt_table_chunk {
@@ -29,13 +30,26 @@ static size_t shard_of(uint64_t mixed)
     return mixed / (UINT64_MAX / CMT_TABLE_SHARDS + 1);
 }
 
+static struct cmt_entry **hint_of(const struct cmt_table *table, uint64_t mixed)
+{
+    return &table->hints[hash_of(mixed) % HINT_COUNT];
+}
+
 void *cmt_table_find(const struct cmt_table *table, uint64_t key)
 {
     uint64_t mixed = mix(key);
-    struct cmt_entry *entry;
 
+    if (!table->hints)
+        return NULL;
+
+    struct cmt_entry **hint = hint_of(table, mixed), *entry = *hint;
+
+    if (entry && entry->key == key)
+        return entry;
     HASH_FIND_BYHASHVALUE(hh, table->shards[shard_of(mixed)], &key, sizeof(key), hash_of(mixed),
                           entry);
+    if (entry)
+        *hint = entry;
     return entry;
 }
 
@@ -89,7 +103,9 @@ void *cmt_table_add(struct cmt_table *table, uint64_t key, size_t record_size)
     uint64_t mixed = mix(key);
     struct cmt_entry **shard = &table->shards[shard_of(mixed)];
 
-    if (CMT_UNLIKELY(!*shard))
+    if (CMT_UNLIKELY(!table->hints))
+        table->hints = calloc(HINT_COUNT, sizeof(struct cmt_entry *));
+    if (CMT_UNLIKELY(!*shard && table->hints))
         *shard = new_shard();
 
     struct cmt_entry *entry = *shard ? take_node(table, record_size) : NULL;
@@ -103,6 +119,7 @@ void *cmt_table_add(struct cmt_table *table, uint64_t key, size_t record_size)
         return_node(table, entry);
         return NULL;
     }
+    *hint_of(table, mixed) = entry;
     table->count++;
     return entry;
 }
@@ -110,8 +127,10 @@ void *cmt_table_add(struct cmt_table *table, uint64_t key, size_t record_size)
 void cmt_table_remove(struct cmt_table *table, void *record)
 {
     struct cmt_entry *entry = record;
+    uint64_t mixed = mix(entry->key);
 
-    HASH_DELETE(hh, table->shards[shard_of(mix(entry->key))], entry);
+    *hint_of(table, mixed) = NULL;
+    HASH_DELETE(hh, table->shards[shard_of(mixed)], entry);
     return_node(table, entry);
     table->count--;
 }

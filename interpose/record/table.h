@@ -22,6 +22,11 @@ struct cmt_entry {
 /* A zeroed table is empty. */
 struct cmt_table {
     struct cmt_entry *shards[CMT_TABLE_SHARDS];
+    /*
+     * By hash, the record last added or found. The program's own work empties the CPU's caches
+     * between events, and this is one miss where a way through uthash is four or more.
+     */
+    struct cmt_entry **hints;
     struct cmt_table_chunk *chunks;
     struct cmt_entry *spare;
     size_t count;
