@@ -12,7 +12,6 @@ from harness import READER, TORCH_PYTHON, Gpu, reader
 from measuring import Row, Settings, added, as_size, column, measure
 
 RECORDER = "PyTorch's recorder"
-HISTORY_ENTRIES = 10_000
 HELD_TENSOR_BYTES = 512
 PYTHON_DEPTH = 33
 
@@ -102,20 +101,19 @@ def dumps(settings: Settings, traced: Worker, recorded: Worker, count: int) -> I
 
 def pytorch(settings: Settings) -> Iterator[Row]:
     with ExitStack() as cleanup:
-        plain, traced, recorded = (
+        plain, traced, recorded, snapshots = (
             Worker(settings.empty_folder(name), name == "traced", cleanup)
-            for name in ("plain", "traced", "recorded")
+            for name in ("plain", "traced", "recorded", "snapshots")
         )
-        recorded.ask("record", HISTORY_ENTRIES)
-        for worker in plain, recorded, traced:
+        recorded.ask("record", "all")
+        snapshots.ask("record", "state")
+        for worker in plain, recorded, snapshots, traced:
             worker.ask("steps", 2)
             held = worker.ask("hold", 10)
         check_held(traced, held, 10)
         yield from hot_paths(settings, plain=plain, traced=traced, recorded=recorded)
 
         count = settings.size(100_000)
-        # With no history, its snapshot holds what a dump does: the live blocks and their stacks.
-        recorded.ask("record", 1)
-        recorded.ask("hold", count - 10)
+        snapshots.ask("hold", count - 10)
         check_held(traced, traced.ask("hold", count - 10), count)
-        yield from dumps(settings, traced, recorded, count)
+        yield from dumps(settings, traced, snapshots, count)

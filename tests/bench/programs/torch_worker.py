@@ -13,6 +13,7 @@ import torch
 import transformers
 
 PYTHON_DEPTH = 33
+HISTORY_ENTRIES = 10_000
 held: list[Any] = []
 
 
@@ -66,8 +67,9 @@ def hold(count: int) -> Any:
     return {"callers": callers, "allocated_bytes": torch.cuda.memory_allocated()}
 
 
-def record(entries: int) -> None:
-    torch.cuda.memory._record_memory_history(stacks="all", max_entries=entries)
+def record(what: str) -> None:
+    """With "state" it keeps what a dump does: the live blocks and their stacks, and no events."""
+    torch.cuda.memory._record_memory_history(what, stacks="all", max_entries=HISTORY_ENTRIES)
 
 
 def dump(name: str) -> int:
