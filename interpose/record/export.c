@@ -163,6 +163,9 @@ struct cmt_snapshot *cmt_record_snapshot(enum cmt_reason reason, uint32_t exit_s
 
     if (!snapshot)
         return NULL;
+
+    size_t block_room = cmt_regions_make_room(snapshot);
+
     cmt_recorder_lock();
     cmt_recorder_tick_exactly();
     snapshot->process.started_unix_ns = cmt_recorder.origin_unix_ns;
@@ -177,7 +180,7 @@ struct cmt_snapshot *cmt_record_snapshot(enum cmt_reason reason, uint32_t exit_s
     if (!snapshot->arena.failed) {
         export_accounts(snapshot, devices);
         export_notes(snapshot);
-        cmt_regions_export(snapshot, devices);
+        cmt_regions_export(snapshot, devices, block_room);
         cmt_contexts_export(snapshot, devices);
         cmt_failures_export(snapshot, devices);
         cmt_invalid_frees_export(snapshot);

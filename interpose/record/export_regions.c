@@ -78,14 +78,41 @@ static void add_notes(const struct export *export)
                           export->left_out_count, CMT_MAX_BLOCKS);
 }
 
-void cmt_regions_export(struct cmt_snapshot *snapshot, const uint32_t *devices)
+static size_t most_blocks(void)
 {
     size_t count = cmt_recorder.tensors.count + cmt_recorder.pointers.count +
                    cmt_recorder.registered.count + cmt_recorder.arrays.count +
                    cmt_recorder.physicals.count;
-    struct export export = {snapshot, devices, .block_capacity = CMT_MIN(count, CMT_MAX_BLOCKS)};
 
-    snapshot->blocks = CMT_ARENA_NEW(&snapshot->arena, struct cmt_block, export.block_capacity);
+    return CMT_MIN(count, CMT_MAX_BLOCKS);
+}
+
+size_t cmt_regions_make_room(struct cmt_snapshot *snapshot)
+{
+    enum {
+        SPARE_BLOCKS = 1024,
+        BLOCKS_PER_PAGE = 4096 / sizeof(struct cmt_block)
+    };
+
+    cmt_recorder_lock();
+    size_t count = most_blocks() + SPARE_BLOCKS;
+
+    cmt_recorder_unlock();
+    /* What the program adds meanwhile gets room too, which costs nothing until it is touched. */
+    size_t room = count + count / 4;
+
+    snapshot->blocks = CMT_ARENA_NEW(&snapshot->arena, struct cmt_block, room);
+    for (size_t i = 0; snapshot->blocks && i < count; i += BLOCKS_PER_PAGE)
+        snapshot->blocks[i].account = CMT_NONE;
+    return room;
+}
+
+void cmt_regions_export(struct cmt_snapshot *snapshot, const uint32_t *devices, size_t room)
+{
+    struct export export = {snapshot, devices, .block_capacity = most_blocks()};
+
+    if (export.block_capacity > room)
+        snapshot->blocks = CMT_ARENA_NEW(&snapshot->arena, struct cmt_block, export.block_capacity);
     if (!snapshot->blocks)
         return;
     CMT_TABLE_EACH (&cmt_recorder.tensors, struct cmt_node, tensor) {

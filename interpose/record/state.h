@@ -299,6 +299,11 @@ bool cmt_failures_faulted(void);
 
 /* export_regions.c */
 
-void cmt_regions_export(struct cmt_snapshot *snapshot, const uint32_t *devices);
+/*
+ * Without the lock: gives the snapshot its array of blocks, and returns how many fit. The page
+ * faults would otherwise be most of the pause that a checkpoint gives the program.
+ */
+size_t cmt_regions_make_room(struct cmt_snapshot *snapshot);
+void cmt_regions_export(struct cmt_snapshot *snapshot, const uint32_t *devices, size_t room);
 
 #endif
