@@ -297,6 +297,39 @@ static bool may_be_sibling(const struct cmt_inquiry *inquiry, const struct cmt_n
     return neighbour->name && strstr(snapshot->process.command, neighbour->name);
 }
 
+static void explain_listed(struct cmt_inquiry *inquiry, uint64_t bytes)
+{
+    const struct cmt_ledger *ledger = inquiry->ledger;
+    uint32_t pid = ledger->neighbours[0].pid;
+    const struct cmt_job_process *peer = find_peer(inquiry, pid);
+
+    cmt_summarize(inquiry, "%s %s of this GPU (%.0f%%)",
+                  ledger->neighbour_count == 1 ? "another process holds" : "other processes hold",
+                  CMT_SIZE(bytes), 100 * cmt_inquiry_share(inquiry, bytes));
+    if (ledger->other_processes_bytes == CMT_UNKNOWN) {
+        cmt_summarize(
+            inquiry,
+            "%s of this GPU is held by nothing that this process allocated, and others use it too",
+            CMT_SIZE(bytes));
+        if (inquiry->verdict->confidence != CMT_CONFIDENCE_HIGH)
+            cmt_also(inquiry, CMT_CAUSE_DRIVER_OVERHEAD);
+    }
+    name_neighbours(inquiry);
+    if (inquiry->job->process_count == 1 && may_be_sibling(inquiry, &ledger->neighbours[0])) {
+        /* Only their own dumps can tell whether the other ranks are here by mistake. */
+        inquiry->verdict->confidence = CMT_MIN(inquiry->verdict->confidence, CMT_CONFIDENCE_MEDIUM);
+        cmt_also(inquiry, CMT_CAUSE_WRONG_DEVICE);
+        cmt_advise(inquiry, "if they are ranks of this job, cumemtrace report on all of its "
+                            "dumps names the line that put them here");
+    }
+    if (peer && peer->analysis.snapshot->process.rank != CMT_NONE)
+        cmt_advise(
+            inquiry,
+            "give each rank a GPU of its own (set_device(local_rank)), or start fewer ranks");
+    else
+        cmt_advise(inquiry, "wait for pid %" PRIu32 " to finish, or stop it if it is yours", pid);
+}
+
 void cmt_explain_other_process(struct cmt_inquiry *inquiry, uint64_t bytes)
 {
     const struct cmt_ledger *ledger = inquiry->ledger;
@@ -304,33 +337,10 @@ void cmt_explain_other_process(struct cmt_inquiry *inquiry, uint64_t bytes)
     bool listed = ledger->neighbour_count && (listed_bytes(inquiry) >= unlisted_bytes ||
                                               ledger->other_processes_bytes == CMT_UNKNOWN);
 
-    if (!listed) {
+    if (listed)
+        explain_listed(inquiry, bytes);
+    else
         explain_unlisted(inquiry, CMT_MIN(bytes, unlisted_bytes));
-    } else {
-        uint32_t pid = ledger->neighbours[0].pid;
-        const struct cmt_job_process *peer = find_peer(inquiry, pid);
-
-        cmt_summarize(inquiry, "%s %s of this GPU (%.0f%%)",
-                      ledger->neighbour_count == 1 ? "another process holds"
-                                                   : "other processes hold",
-                      CMT_SIZE(bytes), 100 * cmt_inquiry_share(inquiry, bytes));
-        name_neighbours(inquiry);
-        if (inquiry->job->process_count == 1 && may_be_sibling(inquiry, &ledger->neighbours[0])) {
-            /* Only their own dumps can tell whether the other ranks are here by mistake. */
-            inquiry->verdict->confidence =
-                CMT_MIN(inquiry->verdict->confidence, CMT_CONFIDENCE_MEDIUM);
-            cmt_also(inquiry, CMT_CAUSE_WRONG_DEVICE);
-            cmt_advise(inquiry, "if they are ranks of this job, cumemtrace report on all of its "
-                                "dumps names the line that put them here");
-        }
-        if (peer && peer->analysis.snapshot->process.rank != CMT_NONE)
-            cmt_advise(
-                inquiry,
-                "give each rank a GPU of its own (set_device(local_rank)), or start fewer ranks");
-        else
-            cmt_advise(inquiry, "wait for pid %" PRIu32 " to finish, or stop it if it is yours",
-                       pid);
-    }
     if (inquiry->device->ordinal && !inquiry->device->launch_count &&
         cmt_sites_loads_checkpoint(&inquiry->analysis->sites, inquiry->failure->stack)) {
         cmt_also(inquiry, CMT_CAUSE_WRONG_DEVICE);
