@@ -88,11 +88,19 @@ static void explain(const struct cmt_snapshot *snapshot, int stored)
                              shell_word(&held->arena, cmt_store_directory()));
 }
 
+static bool printed_lately(void)
+{
+    return alarms.printed_number && cmt_clock_now_ns() - alarms.printed_ns < SAME_SITE_GAP_NS;
+}
+
+/* A retry may come from another native frame, and still be the same news. */
 static void print(void)
 {
     struct explanation *held = &alarms.held;
 
-    if (!held->count || held->number == alarms.printed_number)
+    if (!held->count || held->number == alarms.printed_number ||
+        (printed_lately() && strncmp(held->lines[0], alarms.printed_headline,
+                                     sizeof(alarms.printed_headline) - 1) == 0))
         return;
     cmt_warn_lines(held->lines, held->count);
     alarms.printed_ns = cmt_clock_now_ns();
@@ -100,11 +108,6 @@ static void print(void)
     alarms.printed_number = held->number;
     alarms.printed_stack = held->stack;
     strncpy(alarms.printed_headline, held->lines[0], sizeof(alarms.printed_headline) - 1);
-}
-
-static bool printed_lately(void)
-{
-    return alarms.printed_number && cmt_clock_now_ns() - alarms.printed_ns < SAME_SITE_GAP_NS;
 }
 
 static void print_if_allowed(void)
@@ -158,10 +161,7 @@ void cmt_alarm_at_exit(const struct cmt_snapshot *snapshot, int stored)
         return;
     if (!alarms.held.number)
         explain(snapshot, stored);
-    if (alarms.held.count &&
-        !(printed_lately() && strncmp(alarms.held.lines[0], alarms.printed_headline,
-                                      sizeof(alarms.printed_headline) - 1) == 0))
-        print();
+    print();
 }
 
 static bool is_new_leak(uint64_t site_key)

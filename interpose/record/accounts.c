@@ -95,9 +95,35 @@ static void change(struct cmt_tally *tally, uint64_t bytes, uint64_t count)
     }
 }
 
+static bool is_in_use(enum cmt_node_state state)
+{
+    return state == CMT_NODE_PENDING || state == CMT_NODE_CHARGED;
+}
+
+/* Also follows the first gradients of backward(), which are live for just as long as it runs. */
+static void set_state(struct cmt_node *node, enum cmt_node_state state)
+{
+    const struct cmt_tally *tally = cmt_tally_of(node);
+    bool was_in_use = is_in_use(node->state);
+
+    node->state = state;
+    if (CMT_LIKELY(!tally->seeds_backward) || was_in_use == is_in_use(state))
+        return;
+    cmt_recorder.seed_count += was_in_use ? -1 : 1;
+    if (!was_in_use && cmt_recorder.seed_count == 1)
+        cmt_recorder.seed_stack = tally->stack;
+    else if (!cmt_recorder.seed_count || tally->stack != cmt_recorder.seed_stack)
+        cmt_recorder.seed_stack = CMT_STACK_EMPTY;
+}
+
+uint32_t cmt_record_backward_seed(void)
+{
+    return cmt_recorder.seed_stack;
+}
+
 void cmt_node_charge(struct cmt_node *node)
 {
-    node->state = CMT_NODE_CHARGED;
+    set_state(node, CMT_NODE_CHARGED);
     change(cmt_tally_of(node), node->size_bytes, 1);
 }
 
@@ -105,7 +131,7 @@ void cmt_node_discharge(struct cmt_node *node, enum cmt_node_state state)
 {
     if (node->state == CMT_NODE_CHARGED)
         change(cmt_tally_of(node), -node->size_bytes, -1);
-    node->state = state;
+    set_state(node, state);
 }
 
 void cmt_node_hold(const struct cmt_node *node, bool held)
@@ -133,7 +159,7 @@ void cmt_pending_add(struct cmt_node *node)
 {
     struct cmt_buffer *pending = &cmt_recorder.devices[cmt_tally_of(node)->slot].pending;
 
-    node->state = CMT_NODE_PENDING;
+    set_state(node, CMT_NODE_PENDING);
     cmt_node_hold(node, true);
     cmt_buffer_put(pending, &node, sizeof(void *));
     if (pending->failed) {

@@ -111,7 +111,7 @@ static void claim_pages(uint32_t slot)
 
     while (count-- && cmt_tally_of(pending[count])->kind == CMT_BLOCK_PHYSICAL &&
            !((struct cmt_physical *)pending[count])->mapping_count)
-        pending[count]->state = CMT_NODE_DIVIDED;
+        cmt_node_discharge(pending[count], CMT_NODE_DIVIDED);
 }
 
 static enum cmt_outcome judge(const struct cmt_failure *failure)

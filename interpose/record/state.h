@@ -39,10 +39,10 @@ struct cmt_tally {
 };
 
 enum cmt_node_state {
+    CMT_NODE_UNBACKED, /* a new node, or a tensor whose memory has gone */
     CMT_NODE_PENDING,
     CMT_NODE_CHARGED,
-    CMT_NODE_DIVIDED,  /* a region of PyTorch's: its tensors are charged instead */
-    CMT_NODE_UNBACKED, /* a tensor whose memory has gone */
+    CMT_NODE_DIVIDED, /* a region of PyTorch's: its tensors are charged instead */
 };
 
 /* Small, since there is one for each live block. */

@@ -117,20 +117,6 @@ static struct cmt_span *span_at(uint64_t address, uint32_t slot)
     return cmt_recorder.last_span;
 }
 
-static void count_seed(const struct cmt_tally *tally, bool live)
-{
-    cmt_recorder.seed_count += live ? 1 : -1;
-    if (live && cmt_recorder.seed_count == 1)
-        cmt_recorder.seed_stack = tally->stack;
-    else if (!cmt_recorder.seed_count || tally->stack != cmt_recorder.seed_stack)
-        cmt_recorder.seed_stack = CMT_STACK_EMPTY;
-}
-
-uint32_t cmt_record_backward_seed(void)
-{
-    return cmt_recorder.seed_stack;
-}
-
 static void remove_tensor(struct cmt_node *tensor)
 {
     const struct cmt_tally *tally = cmt_tally_of(tensor);
@@ -142,8 +128,6 @@ static void remove_tensor(struct cmt_node *tensor)
         cmt_recorder.unbacked_count--;
     else
         cmt_node_hold(tensor, false);
-    if (tally->seeds_backward)
-        count_seed(tally, false);
     cmt_node_discharge(tensor, CMT_NODE_UNBACKED);
     cmt_table_remove(&cmt_recorder.tensors, tensor);
 }
@@ -174,8 +158,6 @@ static void add_tensor(uint64_t address, uint64_t size_bytes, uint32_t slot, uin
         span->tensor_count++;
     else
         cmt_node_hold(tensor, true);
-    if (tally->seeds_backward)
-        count_seed(tally, true);
 }
 
 static void end_request(uint32_t slot, bool allocated)

@@ -1,6 +1,7 @@
 #include "lib/snapshot/check.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "lib/snapshot/limits.h"
 #include "lib/snapshot/series.h"
@@ -24,6 +25,25 @@ static const char *check_stacks(const struct cmt_snapshot *snapshot, uint16_t *d
             return "a stack is deeper than the limit of " NUMBER_TEXT(CMT_MAX_STACK_DEPTH);
     }
     return NULL;
+}
+
+/* Frames share their names, so a small file could otherwise stand for more text than can be read.
+ */
+static const char *check_names(const struct cmt_snapshot *snapshot)
+{
+    uint64_t total_bytes = 0;
+
+    for (size_t i = 0; i < snapshot->frame_count && total_bytes <= CMT_MAX_FRAME_TEXT_BYTES; i++) {
+        const struct cmt_frame *frame = &snapshot->frames[i];
+
+        total_bytes += frame->function ? strlen(frame->function) : 0;
+        total_bytes += frame->file ? strlen(frame->file) : 0;
+        total_bytes +=
+            frame->module == CMT_NONE ? 0 : strlen(snapshot->modules[frame->module].path);
+    }
+    return total_bytes > CMT_MAX_FRAME_TEXT_BYTES
+               ? "its frames' names are over the limit of 512 MiB"
+               : NULL;
 }
 
 static const char *check_history(const struct cmt_snapshot *snapshot)
@@ -90,6 +110,7 @@ int cmt_snapshot_check(const struct cmt_snapshot *snapshot, const char **fault)
 
     if (depths && sums) {
         *fault = check_stacks(snapshot, depths);
+        *fault = *fault ? *fault : check_names(snapshot);
         *fault = *fault ? *fault : check_history(snapshot);
         *fault = *fault ? *fault : check_regions(snapshot);
         *fault = *fault ? *fault : check_blocks(snapshot, sums);

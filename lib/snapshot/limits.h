@@ -9,6 +9,7 @@
 #define CMT_MAX_STRINGS (4 << 20)
 #define CMT_MAX_MODULES 16384
 #define CMT_MAX_FRAMES (1 << 20)
+#define CMT_MAX_FRAME_TEXT_BYTES (512 * CMT_MIB) /* every frame's names, added up */
 #define CMT_MAX_STACKS (8 << 20)
 #define CMT_MAX_STACK_DEPTH 2048
 #define CMT_MAX_DEVICES 64

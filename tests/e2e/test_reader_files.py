@@ -239,6 +239,15 @@ def test_an_endless_name_is_refused(tmp_path, dump):
     assert "limit of 65536" in refusal_of(tmp_path, wordy, **capped())
 
 
+def test_endless_frames_that_share_a_long_name_are_refused(tmp_path, dump):
+    parts = sections(dump)
+    long_name = varint(parts[b"STRS"].count(0) + 1)
+    frames = varint(10000) + varint(6) + (b"\0" + long_name + b"\0" * 4) * 10000
+    wordy = with_section(dump, b"STRS", parts[b"STRS"] + b"x" * 60000 + b"\0")
+
+    assert "limit of 512 MiB" in refusal_of(tmp_path, with_section(wordy, b"FRAM", frames))
+
+
 def test_a_stack_that_is_too_deep_is_refused(tmp_path):
     assert "limit of 2048" in refusal(specimen(tmp_path, "deep", 3000), **capped())
     assert len(json_report(specimen(tmp_path, "deep", 2000)).process.failure.stack) == 2000

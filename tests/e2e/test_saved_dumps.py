@@ -14,6 +14,7 @@ import pytest
 from harness import GiB, MiB, reader
 from harness.paths import ROOT
 from harness.results import Record, Report
+from specimens import sections
 
 SAVED = Path(__file__).with_name("saved")
 
@@ -22,17 +23,6 @@ def report(path):
     done = reader("report", "--json", "--top", 0, "--symbols", "none", path)
     assert done.stderr == ""
     return Report(json.loads(done.stdout, object_hook=Record))
-
-
-def sections(dump):
-    at = 16
-    while at < len(dump):
-        tag, size = struct.unpack_from("<4sI", dump, at)
-        assert struct.unpack_from("<I", dump, at + 8 + size) == (
-            zlib.crc32(dump[at : at + 8 + size]),
-        )
-        yield tag.decode(), dump[at + 8 : at + 8 + size]
-        at += size + 12
 
 
 def test_the_format_that_is_written_has_saved_dumps(gpu):
@@ -80,10 +70,10 @@ def test_the_specification_lists_the_sections_and_fields_that_are_written(gpu):
         r"^\| `(\w{4})` \|.*\| `(.*)` \|$", (ROOT / "docs/format.md").read_text(), re.M
     )
 
-    strings, *written, end = sections(gpu.trace("three_ways").dumps[0].read_bytes())
+    strings, *written, end = sections(gpu.trace("three_ways").dumps[0].read_bytes()).items()
 
-    assert (strings[0], end) == ("STRS", ("END.", b""))
+    assert (strings[0], end) == (b"STRS", (b"END.", b""))
     # The count of fields follows the count of records, which is a varint.
     assert [(tag, payload.lstrip(bytes(range(128, 256)))[1]) for tag, payload in written] == [
-        (tag, len(fields.split())) for tag, fields in rows
+        (tag.encode(), len(fields.split())) for tag, fields in rows
     ]

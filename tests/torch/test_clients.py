@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 from harness import GiB, MiB, assert_accounted
+from harness.paths import ROOT
 
 
 def bytes_by_variable(gpu, program, report):
@@ -39,6 +40,17 @@ def test_an_allocator_that_reports_no_tensors(torch_gpu, env):
     assert (failure.requested_bytes, failure.recovered) == (1600 * MiB, False)
     assert lines[failure.site.line - 1].startswith("too_much")
     assert "cumemtrace:" in run.stderr
+
+
+def test_the_async_backend_names_the_backward_line_and_explains_it_once(torch_gpu):
+    example = ROOT / "examples/backward.py"
+    backend = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}
+
+    run = torch_gpu.configure(devices=[2 * GiB]).trace(example, env=backend, status=1)
+
+    line = run.report.process.failure.site.line
+    assert "loss.backward()" in example.read_text().splitlines()[line - 1]
+    assert run.stderr.count("cumemtrace: cause:") == 1
 
 
 def test_a_captured_graph_and_cublas(torch_gpu):
