@@ -228,11 +228,10 @@ bool cmt_record_was_retried(uint64_t number)
 
 bool cmt_record_is_allocator(uintptr_t caller)
 {
-    bool found = false;
-
     cmt_recorder_lock();
-    for (size_t i = 0; i < CMT_COUNT(cmt_recorder.allocator_callers); i++)
-        found |= cmt_recorder.allocator_callers[i] == caller;
+
+    bool found = cmt_allocator_calls_from(caller);
+
     cmt_recorder_unlock();
     return found;
 }

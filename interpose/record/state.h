@@ -249,6 +249,9 @@ bool cmt_span_remove(struct cmt_span *span);
 /* Unbacked tensors that start in it are in use again. */
 void cmt_span_adopt(struct cmt_span *span);
 
+/* Whether a region that was asked for at this address has had a tensor put in it. */
+bool cmt_allocator_calls_from(uintptr_t caller);
+
 /* virtual.c */
 
 void cmt_physical_add(const struct cmt_allocation *allocation, struct cmt_tally *tally);

@@ -90,6 +90,14 @@ static void learn_allocator(uint32_t slot)
     }
 }
 
+bool cmt_allocator_calls_from(uintptr_t caller)
+{
+    for (size_t i = 0; i < CMT_COUNT(cmt_recorder.allocator_callers); i++)
+        if (cmt_recorder.allocator_callers[i] == caller)
+            return true;
+    return false;
+}
+
 static struct cmt_span *find_span(uint64_t address, uint32_t slot)
 {
     struct cmt_span *span = cmt_ranges_find(&cmt_recorder.spans, address, 1);

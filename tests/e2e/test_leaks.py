@@ -60,6 +60,12 @@ def test_the_leaks_are_found_with_their_rates_and_nothing_else_is(runs, seconds)
     assert leaks["pinned"].device is None
 
 
+def test_a_regrown_buffer_is_found_when_nothing_else_allocates(gpu):
+    (leak,) = gpu.trace(growth(gpu), 3, "exit", "regrown").json("leaks").leaks
+
+    assert (leak.site.function, leak.shape) == ("regrown", "regrown")
+
+
 def test_the_time_until_full_is_the_free_memory_over_the_rate(piled):
     (leak,) = piled.json("leaks").leaks
     free_bytes = piled.report.ledger().free_bytes
