@@ -367,6 +367,9 @@ int cmt_stack_export(struct cmt_snapshot *snapshot)
                           "the tracer does not know this build of Python %s, so stacks have no "
                           "Python frames",
                           interpreter->version);
+    if (!wants_python && (interpreter || !wants_native))
+        cmt_snapshot_note(snapshot, "CUMEMTRACE_STACKS turned %s off, so sites may be unknown",
+                          wants_native ? "Python frames" : "stacks");
     note_losses(snapshot);
     return snapshot->arena.failed ? -ENOMEM : 0;
 }

@@ -78,3 +78,4 @@ def test_stacks_chooses_the_kinds_of_frame(gpu, stacks, languages):
     [owner] = run.report.process.owners
     assert owner.bytes == 2 * MiB
     assert {frame.language for frame in owner.stack} == languages
+    assert ("CUMEMTRACE_STACKS" in str(run.report.process.notes)) == ("python" not in languages)
