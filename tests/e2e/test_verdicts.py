@@ -69,6 +69,28 @@ def test_tensors_that_each_grow_the_cache_are_not_a_loop_that_leaks(gpu):
     assert verdict.cause == "capacity" or "steadily" in verdict.summary
 
 
+def test_one_short_pass_that_frees_nothing_is_no_sure_leak(gpu):
+    gpu.configure(devices=[512 * MiB], context=32 * MiB, reserved=0)
+    report = plain(gpu, "layers 16").report
+    seconds = report.process.dump_time - report.runs[0].start_time
+
+    assert (report.verdict.cause, report.verdict.confidence) != ("leak", "high") or seconds >= 3
+
+
+def test_what_nobody_can_be_asked_about_is_given_as_the_ledger_has_it(gpu):
+    gpu.configure(
+        devices=[1024 * MiB],
+        context=32 * MiB,
+        reserved=0,
+        neighbours=[Neighbour(768 * MiB, pid=4242)],
+        nvml="missing",
+    )
+    report = plain(gpu, "keep 100 keep 300").report
+
+    assert report.ledger().unexplained_bytes == 800 * MiB
+    assert report.verdict.summary.startswith("800 MiB of this GPU")
+
+
 def test_model_parallelism_is_not_a_wrong_device(gpu):
     gpu.configure(devices=[4 * GiB] * 2)
     steps = "keep 2000 launch 5 device 1 keep 2000 launch 5"

@@ -64,6 +64,18 @@ static void a_little_idle_cache_on_a_full_gpu_is_capacity(void **state)
     assert_omits(ADVICE(verdict), "expandable");
 }
 
+static void a_large_request_on_a_mostly_empty_gpu_does_not_say_that_data_fills_it(void **state)
+{
+    struct cmt_verdict verdict;
+
+    (void)state;
+    scene_plain(scene, 0, line, 2 * GiB);
+    verdict = ask(CMT_BLOCK_PLAIN, 15 * GiB);
+
+    assert_cause(verdict, "capacity");
+    assert_mentions(verdict.summary, "too large to fit beside the 2.00 GiB");
+}
+
 static void much_idle_cache_in_pieces_is_fragmentation(void **state)
 {
     struct cmt_verdict verdict;
@@ -325,6 +337,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(a_little_idle_cache_on_a_full_gpu_is_capacity),
+        TEST(a_large_request_on_a_mostly_empty_gpu_does_not_say_that_data_fills_it),
         TEST(much_idle_cache_in_pieces_is_fragmentation),
         TEST(expandable_segments_are_advised_only_if_off_and_enough),
         TEST(a_hole_that_fits_is_another_streams_but_one_of_another_class_is_not),

@@ -135,8 +135,12 @@ void cmt_explain_capacity(struct cmt_inquiry *inquiry)
     if (inquiry->short_bytes > 1)
         shortfall = cmt_arena_printf(inquiry->arena, "; this request alone fell %s short",
                                      CMT_SIZE(inquiry->short_bytes));
-    cmt_summarize(inquiry, "the program's own data fills the GPU: %s is in use%s",
-                  CMT_SIZE(inquiry->ledger->in_use_bytes), shortfall);
+    if (inquiry->request_bytes > inquiry->ledger->in_use_bytes)
+        cmt_summarize(inquiry, "the request is too large to fit beside the %s that is in use%s",
+                      CMT_SIZE(inquiry->ledger->in_use_bytes), shortfall);
+    else
+        cmt_summarize(inquiry, "the program's own data fills the GPU: %s is in use%s",
+                      CMT_SIZE(inquiry->ledger->in_use_bytes), shortfall);
     show_split(inquiry, split);
     if (cmt_sites_loads_checkpoint(&inquiry->analysis->sites, inquiry->failure->stack))
         cmt_advise(inquiry, "add map_location=\"cpu\" to that torch.load, so that the checkpoint "

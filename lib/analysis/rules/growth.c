@@ -23,7 +23,8 @@ static bool is_beyond_doubt(const struct cmt_inquiry *inquiry, const struct cmt_
         return true;
     if (purpose == CMT_PURPOSE_ACTIVATIONS)
         return inquiry->piles.saw_batches;
-    return inquiry->device->launch_count + inquiry->piles.freed_count >= leak->amount.count / 2;
+    /* Launches prove no loop: one pass through a model has one for each block, too. */
+    return inquiry->piles.freed_count >= leak->amount.count / 2;
 }
 
 static uint64_t last_stretch_start_ns(const struct cmt_leak *leak)
@@ -149,6 +150,14 @@ void cmt_explain_leak(struct cmt_inquiry *inquiry, uint64_t bytes)
     }
     if (!first)
         return;
+    if (first->shape == CMT_LEAK_REGROWN) {
+        cmt_summarize(inquiry, "a buffer was replaced by ever larger ones for %s, up to %s",
+                      cmt_duration(first->growth.end_ns - first->growth.start_ns).text,
+                      CMT_SIZE(first->amount.bytes));
+        cmt_advise(inquiry, "bound what grows at %s, or collect it on the CPU",
+                   cmt_inquiry_place(inquiry, first->stack));
+        return;
+    }
     cmt_summarize(inquiry, "%s piled up steadily over %s and was never freed", CMT_SIZE(bytes),
                   cmt_duration(first->growth.end_ns - first->growth.start_ns).text);
     advise_on_leak(inquiry, first->stack, first->owner->library);

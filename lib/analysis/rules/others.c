@@ -261,6 +261,10 @@ static void explain_unlisted(struct cmt_inquiry *inquiry, uint64_t bytes)
     bool has_list = ledger->other_processes_bytes != CMT_UNKNOWN;
     const char *pids;
 
+    /* `bytes` leaves out a guess at our own context, which is no allocation of ours either. */
+    if (!has_list && ledger->overhead_bytes == CMT_UNKNOWN && ledger->unexplained_bytes > 0 &&
+        ledger->baseline_used_bytes == CMT_UNKNOWN)
+        bytes = (uint64_t)ledger->unexplained_bytes;
     cmt_summarize(inquiry,
                   has_list ? "%s of this GPU is held by nobody that nvidia-smi lists"
                            : "%s of this GPU is held by nothing that this process allocated",

@@ -1,4 +1,6 @@
 /* steps VERB NUMBER...: does each in turn, and exits with 1 at the first failure. Sizes are MiB. */
+#include <unistd.h>
+
 #include "cuda_test.h"
 
 static void device(size_t ordinal)
@@ -54,6 +56,14 @@ static void launch(size_t count)
         OK(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL));
 }
 
+static void layers(size_t size)
+{
+    for (;; usleep(10000)) {
+        keep(size);
+        launch(1);
+    }
+}
+
 static void await(size_t unused)
 {
     (void)unused;
@@ -68,8 +78,9 @@ int main(int count, char **words)
     static const struct {
         const char *name;
         void (*run)(size_t);
-    } verbs[] = {{"device", device}, {"keep", keep}, {"try", try},       {"churn", churn},
-                 {"leak", leak},     {"heap", heap}, {"launch", launch}, {"wait", await}};
+    } verbs[] = {{"device", device}, {"keep", keep},  {"try", try},
+                 {"churn", churn},   {"leak", leak},  {"heap", heap},
+                 {"launch", launch}, {"wait", await}, {"layers", layers}};
 
     if (count < 2 || strcmp(words[1], "device") != 0)
         use_primary(0);
