@@ -179,20 +179,30 @@ void cmt_pending_settle(uint32_t slot)
     cmt_recorder.devices[slot].pending.size = 0;
 }
 
+/*
+ * Anyone else's buffer, if it were left pending until its release, would have no history. Where
+ * PyTorch calls from is not known before its first tensor, so a stack's first region waits too.
+ */
+static bool may_be_segment(const struct cmt_node *latest)
+{
+    const struct cmt_tally *tally = cmt_tally_of(latest);
+
+    return tally->allocation_count == 1 ||
+           cmt_allocator_calls_from(cmt_recorder.devices[tally->slot].last_caller);
+}
+
 static void settle_old(uint32_t slot)
 {
     uint64_t now_ms = cmt_recorder.now_ns / CMT_MILLISECOND_NS;
     size_t count, kept = 0;
     struct cmt_node **nodes = cmt_pending_list(slot, &count);
-    /* Anyone else's buffer, if it were left pending until its release, would have no history. */
-    bool by_pytorch = cmt_allocator_calls_from(cmt_recorder.devices[slot].last_caller);
 
     for (size_t i = 0; i < count; i++) {
         struct cmt_node *node = nodes[i];
         enum cmt_block_kind kind = cmt_tally_of(node)->kind;
         /* One tensor may take many new pages, but only one new segment. */
-        bool claimable =
-            kind == CMT_BLOCK_PHYSICAL || (kind == CMT_BLOCK_PLAIN && by_pytorch && i + 1 == count);
+        bool claimable = kind == CMT_BLOCK_PHYSICAL ||
+                         (kind == CMT_BLOCK_PLAIN && i + 1 == count && may_be_segment(node));
 
         if (node->state != CMT_NODE_PENDING)
             continue;
