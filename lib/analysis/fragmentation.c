@@ -178,7 +178,6 @@ static int add_region(struct mapper *mapper, struct cmt_fragmentation *device,
         return 0;
     }
     device->releasable_bytes += releasable;
-    device->hole_count += map->span_count - map->block_count;
     device->class_idle_bytes[map->size_class] += map->idle_bytes;
     *class_largest = CMT_MAX(*class_largest, map->largest_hole_bytes);
     device->largest_hole_bytes = CMT_MAX(device->largest_hole_bytes, map->largest_hole_bytes);

@@ -49,7 +49,6 @@ struct cmt_fragmentation {
     uint64_t
         releasable_bytes;    /* idle in whole regions or pages, which an allocator can give back */
     uint64_t unmapped_bytes; /* idle because it is not mapped: no hole */
-    uint64_t hole_count;
     uint64_t largest_hole_bytes; /* in any class; 0 if there is none */
     uint64_t class_idle_bytes[CMT_SIZE_CLASS_COUNT];
     uint64_t class_largest_hole_bytes[CMT_SIZE_CLASS_COUNT];

@@ -194,11 +194,6 @@ struct cmt_frame_traits cmt_frame_classify(const struct cmt_snapshot *snapshot, 
     return classify_native(frame, cmt_names_module(snapshot, frame));
 }
 
-enum cmt_role cmt_frame_role(const struct cmt_snapshot *snapshot, uint32_t frame)
-{
-    return cmt_frame_classify(snapshot, frame).role;
-}
-
 /* Without a line, only the address tells two calls in one function apart. */
 static uint64_t telling_offset(const struct cmt_frame *frame)
 {

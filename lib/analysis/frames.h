@@ -36,7 +36,6 @@ struct cmt_frame_traits {
 };
 
 struct cmt_frame_traits cmt_frame_classify(const struct cmt_snapshot *snapshot, uint32_t frame);
-enum cmt_role cmt_frame_role(const struct cmt_snapshot *snapshot, uint32_t frame);
 
 /*
  * A total order on frames, also of different snapshots: 0 if they name the same place.

@@ -244,6 +244,12 @@ static bool carries_on(const struct life *previous, const struct life *next, uin
            strcmp(previous->snapshot->process.command, next->snapshot->process.command) != 0;
 }
 
+/* Brief ranks that start one by one leave pauses too, which differ only by chance. */
+static bool is_much_longer(int64_t gap_ns, int64_t than_ns)
+{
+    return than_ns <= 0 || gap_ns / 2 - (int64_t)CMT_SECOND_NS > than_ns;
+}
+
 /*
  * Numbers the runs of one launch, from `*run` on. A run ends at a pause that nothing bridges, or
  * where a rank comes round again: then at the longest pause since that rank's last turn.
@@ -262,7 +268,7 @@ static void split_launch(struct life *lives, const uint32_t *order, size_t count
         gaps_ns[i] = (int64_t)(life->start_ns - end_ns);
         if (i && twin && twin->run == *run && twin->end_ns < life->start_ns) {
             for (size_t j = i - 1; j && &lives[order[j]] != twin; j--)
-                if (gaps_ns[j] > gaps_ns[boundary])
+                if (gaps_ns[j] > gaps_ns[boundary] && is_much_longer(gaps_ns[j], gaps_ns[i]))
                     boundary = j;
             /* With no pause at all, these are helpers that inherited their parent's rank. */
             *run += gaps_ns[boundary] > 0;

@@ -85,6 +85,16 @@ static void a_restart_is_cut_at_the_pause_whichever_rank_comes_first(void **stat
     assert_string_equal(split(), "1 2|3 4 5");
 }
 
+static void uneven_pauses_between_ranks_do_not_move_the_cut(void **state)
+{
+    (void)state;
+    rank(0, 1, 0, 0);
+    rank(1, 2, 2, 2);
+    rank(0, 3, 3, 3);
+    rank(1, 4, 5, 5);
+    assert_string_equal(split(), "1 2|3 4");
+}
+
 static void launches_that_share_a_directory_stay_apart(void **state)
 {
     (void)state;
@@ -179,6 +189,7 @@ int main(void)
         TEST(successive_scripts_are_runs_and_overlapping_ones_a_job),
         TEST(a_tick_of_the_coarse_clock_is_no_overlap),
         TEST(a_restart_is_cut_at_the_pause_whichever_rank_comes_first),
+        TEST(uneven_pauses_between_ranks_do_not_move_the_cut),
         TEST(launches_that_share_a_directory_stay_apart),
         TEST(workers_that_inherit_a_rank_belong_to_their_parent),
         TEST(a_bystander_joins_the_latest_job_that_it_overlaps),
