@@ -46,6 +46,9 @@ static bool matters(const struct cmt_call *call, const struct cmt_allocation *re
             (code == CUDA_ERROR_INVALID_VALUE && request && request->size_bytes >= ABSURD_BYTES))
             return true;
         break;
+    case CMT_OPERATION_MODULE:
+        /* Libraries offer code for every GPU, and expect refusals. A launch that needs it fails. */
+        return false;
     default:
         break;
     }

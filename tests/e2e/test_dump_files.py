@@ -208,3 +208,9 @@ def test_a_name_carries_rank_pid_time_and_a_harmless_label(gpu, program, label, 
     )
     assert re.fullmatch(pattern, run.dump("request").name)
     assert run.dump("request").parent == run.dump_dir
+
+
+def test_code_that_does_not_suit_the_gpu_is_no_failure_to_load(gpu, program):
+    run = gpu.trace(program, "offers_code_for_other_gpus")
+
+    assert (run.stderr, len(run.dumps), run.report.process.state) == ("", 1, "exited")

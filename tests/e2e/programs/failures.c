@@ -109,6 +109,19 @@ static void labelled(void)
     OK(((int (*)(const char *))dlsym(RTLD_DEFAULT, "cumemtrace_dump"))(getenv("LABEL")));
 }
 
+static void offers_code_for_other_gpus(void)
+{
+    static const int refusals[] = {CUDA_ERROR_NO_BINARY_FOR_GPU,
+                                   CUDA_ERROR_UNSUPPORTED_PTX_VERSION};
+    CUmodule module;
+
+    use_primary(0);
+    for (size_t i = 0; i < 2; i++) {
+        cusim_fail_next("cuModuleLoadData", refusals[i]);
+        RETURNS(refusals[i], cuModuleLoadData(&module, "code"));
+    }
+}
+
 int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {
@@ -122,6 +135,7 @@ int main(int count, char **arguments)
         SCENARIO(on_cue),
         SCENARIO(holds),
         SCENARIO(labelled),
+        SCENARIO(offers_code_for_other_gpus),
         {0},
     };
 
