@@ -57,6 +57,7 @@ void cmt_record_context(uint64_t handle, uint32_t ordinal, uint32_t stack)
     }
     cmt_recorder_tick();
     list(created ? created->id : ordinal, cmt_recorder_slot(ordinal), stack);
+    cmt_failures_new_context(ordinal);
     cmt_recorder_unlock();
 }
 

@@ -42,6 +42,12 @@ bool cmt_failures_faulted(void)
     return failures.faulted;
 }
 
+void cmt_failures_new_context(uint32_t slot)
+{
+    if (slot == failures.latest.device || failures.latest.device == CMT_NO_SLOT)
+        failures.faulted = false;
+}
+
 static uint64_t count_kind(const struct cmt_failure *failure)
 {
     uint64_t magnitude = (uint64_t)__builtin_clzll(failure->requested_bytes | 1);

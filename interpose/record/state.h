@@ -300,6 +300,9 @@ void cmt_launches_export(struct cmt_snapshot *snapshot, const uint32_t *devices)
 void cmt_failures_end_request(struct cmt_device_state *device, bool allocated);
 bool cmt_failures_faulted(void);
 
+/* A device that gives a new context has got over its fault, so later errors are no echo of it. */
+void cmt_failures_new_context(uint32_t slot);
+
 /* export_regions.c */
 
 /*

@@ -214,3 +214,10 @@ def test_code_that_does_not_suit_the_gpu_is_no_failure_to_load(gpu, program):
     run = gpu.trace(program, "offers_code_for_other_gpus")
 
     assert (run.stderr, len(run.dumps), run.report.process.state) == ("", 1, "exited")
+
+
+def test_a_fault_does_not_hide_the_failures_of_a_later_context(gpu, program):
+    run = gpu.trace(program, "after_a_fault_and_a_new_context", status=ABORTED)
+
+    assert run.report.process.failure.requested_bytes == 77 * GiB
+    assert run.report.process.recovered_failures == 1

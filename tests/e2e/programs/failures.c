@@ -122,6 +122,22 @@ static void offers_code_for_other_gpus(void)
     }
 }
 
+static void after_a_fault_and_a_new_context(void)
+{
+    CUcontext context;
+    CUdeviceptr address;
+
+    OK(cuInit(0));
+    OK(cuCtxCreate_v2(&context, 0, 0));
+    cusim_fail_next("cuCtxSynchronize", CUDA_ERROR_ILLEGAL_ADDRESS);
+    RETURNS(CUDA_ERROR_ILLEGAL_ADDRESS, cuCtxSynchronize());
+    OK(cuCtxDestroy_v2(context));
+    OK(cuCtxCreate_v2(&context, 0, 0));
+    OK(cuMemAlloc_v2(&address, MiB));
+    RETURNS(CUDA_ERROR_OUT_OF_MEMORY, cuMemAlloc_v2(&address, 77 * GiB));
+    abort();
+}
+
 int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {
@@ -136,6 +152,7 @@ int main(int count, char **arguments)
         SCENARIO(holds),
         SCENARIO(labelled),
         SCENARIO(offers_code_for_other_gpus),
+        SCENARIO(after_a_fault_and_a_new_context),
         {0},
     };
 
