@@ -18,6 +18,7 @@ struct kind {
 
 static struct {
     struct cmt_failure latest; /* with a slot for its device */
+    uint64_t latest_key;
     bool latest_dumped;
     uint64_t allocations_before; /* the recorder's count at the latest failure */
     uint64_t count;
@@ -28,7 +29,11 @@ static struct {
     uint64_t retried_number;
     bool shown_recovered; /* a snapshot has said so since the last failure dump */
     bool faulted;
-    uint64_t repeat_debt_ns; /* the allowance is whole again at this time */
+    /*
+     * When each allowance is whole again. A failure that is unlike the one before it draws on the
+     * second, which a storm of one kind therefore leaves for the failure that ends it.
+     */
+    uint64_t repeat_debts_ns[2];
     struct cmt_table kinds;
 } failures;
 
@@ -48,11 +53,16 @@ void cmt_failures_new_context(uint32_t slot)
         failures.faulted = false;
 }
 
-static uint64_t count_kind(const struct cmt_failure *failure)
+static uint64_t kind_key(const struct cmt_failure *failure)
 {
     uint64_t magnitude = (uint64_t)__builtin_clzll(failure->requested_bytes | 1);
-    uint64_t key = (uint64_t)failure->stack << 32 | (failure->code & 0xfff) << 20 |
-                   failure->device << 12 | failure->operation << 8 | magnitude;
+
+    return (uint64_t)failure->stack << 32 | (failure->code & 0xfff) << 20 | failure->device << 12 |
+           failure->operation << 8 | magnitude;
+}
+
+static uint64_t count_kind(uint64_t key)
+{
     struct kind *kind = cmt_table_find(&failures.kinds, key);
 
     if (!kind && failures.kinds.count < MOST_KINDS)
@@ -60,14 +70,16 @@ static uint64_t count_kind(const struct cmt_failure *failure)
     return kind ? kind->count++ : 0;
 }
 
-static bool deserves_dump(const struct cmt_failure *failure)
+static bool deserves_dump(const struct cmt_failure *failure, bool is_change)
 {
+    uint64_t *debt_ns = &failures.repeat_debts_ns[is_change];
+
     /* The files must never say that all is well when the latest failure may be the fatal one. */
     if (!failure->repeat_count || failures.shown_recovered)
         return true;
-    if (failures.repeat_debt_ns >= failure->time_ns + REPEAT_BURST_NS)
+    if (*debt_ns >= failure->time_ns + REPEAT_BURST_NS)
         return false;
-    failures.repeat_debt_ns = CMT_MAX(failures.repeat_debt_ns, failure->time_ns) + REPEAT_COST_NS;
+    *debt_ns = CMT_MAX(*debt_ns, failure->time_ns) + REPEAT_COST_NS;
     return true;
 }
 
@@ -79,6 +91,7 @@ static uint64_t allocations_since(void)
 static enum cmt_outcome count_failure(const struct cmt_failure *failure)
 {
     struct cmt_failure *latest = &failures.latest;
+    uint64_t key = kind_key(failure);
 
     if (allocations_since()) {
         failures.recovered_through = latest->number;
@@ -87,11 +100,12 @@ static enum cmt_outcome count_failure(const struct cmt_failure *failure)
     *latest = *failure;
     latest->number = ++failures.count;
     latest->time_ns = cmt_recorder.now_ns;
-    latest->repeat_count = count_kind(latest);
+    latest->repeat_count = count_kind(key);
     failures.counted_count++;
     failures.allocations_before = cmt_recorder.allocation_count;
     failures.faulted = cmt_code_is_sticky(latest->code);
-    failures.latest_dumped = deserves_dump(latest);
+    failures.latest_dumped = deserves_dump(latest, key != failures.latest_key);
+    failures.latest_key = key;
     failures.shown_recovered &= !failures.latest_dumped;
     cmt_recorder.change_count++;
     return failures.latest_dumped ? CMT_OUTCOME_DUMP : CMT_OUTCOME_QUIET;

@@ -221,3 +221,9 @@ def test_a_fault_does_not_hide_the_failures_of_a_later_context(gpu, program):
 
     assert run.report.process.failure.requested_bytes == 77 * GiB
     assert run.report.process.recovered_failures == 1
+
+
+def test_the_failure_after_a_storm_is_in_a_dump_though_it_happened_before(gpu, program):
+    run = gpu.trace(program, "storm_between_two_alike", status=ABORTED)
+
+    assert any(path.name.endswith("-failure-102.cmt") for path in run.dumps)

@@ -138,6 +138,16 @@ static void after_a_fault_and_a_new_context(void)
     abort();
 }
 
+static void storm_between_two_alike(void)
+{
+    for (int round = 0; round < 2; round++) {
+        for (int i = 0; i < 100 * round; i++)
+            FAIL(16 * GiB);
+        FAIL(77 * GiB);
+    }
+    abort();
+}
+
 int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {
@@ -153,6 +163,7 @@ int main(int count, char **arguments)
         SCENARIO(labelled),
         SCENARIO(offers_code_for_other_gpus),
         SCENARIO(after_a_fault_and_a_new_context),
+        SCENARIO(storm_between_two_alike),
         {0},
     };
 
