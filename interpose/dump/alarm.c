@@ -159,7 +159,7 @@ void cmt_alarm_at_exit(const struct cmt_snapshot *snapshot, int stored)
     if (snapshot->failure.number <= snapshot->moment.recovered_through ||
         (snapshot->moment.exit_status == 0 && !alarms.print_due_ns))
         return;
-    if (!alarms.held.number)
+    if (!alarms.held.number || alarms.held.stack != snapshot->failure.stack)
         explain(snapshot, stored);
     print();
 }

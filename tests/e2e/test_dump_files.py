@@ -227,3 +227,9 @@ def test_the_failure_after_a_storm_is_in_a_dump_though_it_happened_before(gpu, p
     run = gpu.trace(program, "storm_between_two_alike", status=ABORTED)
 
     assert any(path.name.endswith("-failure-102.cmt") for path in run.dumps)
+
+
+def test_the_last_lines_of_an_unhappy_exit_are_about_the_last_failure(gpu, program):
+    run = gpu.trace(program, "last_without_a_dump", status=1)
+
+    assert "78.0 GiB" in warnings(run, "out of memory")[-1]

@@ -148,6 +148,14 @@ static void storm_between_two_alike(void)
     abort();
 }
 
+/* Two sites take turns until repeats get no dump, and then the first site fails once more. */
+static void last_without_a_dump(void)
+{
+    for (int i = 0; i < 41; i++)
+        fail_at_depth(i == 0 || i == 40 ? 0 : 1 + i % 2, (i == 40 ? 78 : 77) * GiB);
+    exit(1);
+}
+
 int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {
@@ -164,6 +172,7 @@ int main(int count, char **arguments)
         SCENARIO(offers_code_for_other_gpus),
         SCENARIO(after_a_fault_and_a_new_context),
         SCENARIO(storm_between_two_alike),
+        SCENARIO(last_without_a_dump),
         {0},
     };
 
