@@ -5,6 +5,7 @@
 #include <signal.h>
 
 #include "interpose/host/clock.h"
+#include "interpose/host/modules.h"
 #include "lib/base/macros.h"
 #include "lib/base/units.h"
 
@@ -60,22 +61,33 @@ static void *work(void *argument)
     return NULL;
 }
 
+/* The program's thread-local variables come out of every thread's stack. */
+static bool add_thread_storage(const struct cmt_loaded_module *module, void *stack_bytes)
+{
+    for (size_t i = 0; i < module->header_count; i++)
+        if (module->headers[i].p_type == PT_TLS)
+            *(size_t *)stack_bytes += module->headers[i].p_memsz + module->headers[i].p_align;
+    return false;
+}
+
 int cmt_worker_start(struct cmt_worker *worker, const char *name, uint64_t (*tick)(void))
 {
     pthread_attr_t attributes;
     pthread_t thread;
     sigset_t all, mask;
+    size_t stack_bytes = STACK_BYTES;
 
+    cmt_modules_visit(add_thread_storage, &stack_bytes);
     worker->name = name;
     worker->tick = tick;
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    pthread_attr_setstacksize(&attributes, stack_bytes);
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mask);
 
     int error = pthread_create(&thread, &attributes, work, worker);
 
-    /* The program's thread-local variables come out of the stack, and may not fit. */
+    /* A tunable can make glibc set aside more still. */
     if (error == EINVAL)
         error = pthread_create(&thread, NULL, work, worker);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);

@@ -148,3 +148,11 @@ def test_sixteen_threads_allocate_free_and_dump_at_once(gpu):
         assert ledger.in_use_bytes + ledger.cached_bytes == run.simulator.live_bytes(ordinal)
     for dump in run.dumps:
         assert reader("report", dump).stderr == ""
+
+
+def test_large_thread_local_variables_leave_our_threads_their_stacks(gpu, host):
+    storage = gpu.compile("thread_storage", shared=True, link=[])
+
+    run = gpu.trace(host, "changes_directory", status=1, preload=[storage])
+
+    assert run.report.process.failure.requested_bytes == 1 << 40
