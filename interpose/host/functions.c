@@ -96,11 +96,19 @@ static enum claim weigh(const struct search *search, const struct cmt_loaded_mod
     return cmt_symbols_needs(search->caller, module) ? CLAIM_NEEDED : CLAIM_DEFINED;
 }
 
+/* Libraries that load the driver themselves may export pointer variables under its names. */
+static const ElfW(Sym) * find_code(const struct cmt_loaded_module *module, const char *name)
+{
+    const ElfW(Sym) *symbol = cmt_symbols_find(module, name);
+
+    return symbol && ELF64_ST_TYPE(symbol->st_info) != STT_OBJECT ? symbol : NULL;
+}
+
 static bool consider_real(const struct cmt_loaded_module *module, void *context)
 {
     struct search *search = context;
     bool is_global = search->module_count++ < startup_module_count;
-    const ElfW(Sym) *symbol = search->past_tracer ? cmt_symbols_find(module, search->name) : NULL;
+    const ElfW(Sym) *symbol = search->past_tracer ? find_code(module, search->name) : NULL;
 
     search->past_tracer |= cmt_modules_is_tracer(module->start);
     if (!symbol)
@@ -168,7 +176,8 @@ static bool consider_optional(const struct cmt_loaded_module *module, void *cont
     if (cmt_modules_is_tracer(module->start))
         return false;
 
-    void *target = cmt_symbols_address(module, search->name);
+    void *target =
+        find_code(module, search->name) ? cmt_symbols_address(module, search->name) : NULL;
 
     /* Frameworks ship stubs under the driver's names, which load libraries or abort when called. */
     if (cmt_text_starts_with(cmt_text_basename(module->path), "libcuda.so")) {

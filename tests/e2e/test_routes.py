@@ -68,3 +68,10 @@ def test_a_stack_keeps_256_frames_or_more(gpu):
     (owner,) = gpu.trace("deep_stack").report.process.owners
 
     assert [frame.function for frame in owner.stack].count("descend") >= 256 - 1
+
+
+def test_a_variable_under_a_drivers_name_is_not_called(gpu):
+    variables = gpu.compile("pointer_variables", shared=True, link=[])
+    plugin = gpu.compile("routes", shared=True, **LINKED["driver"])
+
+    assert_counted_once(gpu.trace("local_plugins", variables, plugin))
