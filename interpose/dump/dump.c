@@ -163,7 +163,7 @@ static int dump_now(enum cmt_reason reason, const char *label)
     if (!cmt_writer_is_here())
         return -ECHILD;
     /* Snapshots must not pile up behind a writer that is stuck. */
-    if (cmt_writer.late && cmt_writer.backlog > cmt_options()->keep_count)
+    if (cmt_worker_is_late(&cmt_writer) && cmt_writer.backlog > cmt_options()->keep_count)
         return -ETIMEDOUT;
     cmt_gpus_ask_driver();
 

@@ -9,7 +9,9 @@
 #include "lib/base/macros.h"
 #include "lib/base/units.h"
 
-#define QUICK_NS (250 * CMT_MILLISECOND_NS)
+/* A job that ends within this shows that a stall is over; and so does a long time without a job. */
+#define QUICK_NS CMT_SECOND_NS
+#define LATE_FOR_NS CMT_MINUTE_NS
 
 /* Well below the usual 8 MiB, for programs that run close to `ulimit -v`. */
 #define STACK_BYTES CMT_MIB
@@ -36,7 +38,7 @@ static void run_job(struct cmt_worker *worker, struct cmt_job *job)
     worker->busy_since_ns = cmt_clock_now_ns();
     job->run(job);
     if (cmt_worker_busy_ns(worker) < QUICK_NS)
-        worker->late = false;
+        worker->missed_ns = 0;
     worker->busy_since_ns = 0;
     worker->backlog--;
     job->done = true;
@@ -127,17 +129,25 @@ void cmt_worker_submit(struct cmt_worker *worker, struct cmt_job *job)
     cmt_worker_wake(worker);
 }
 
+bool cmt_worker_is_late(const struct cmt_worker *worker)
+{
+    uint64_t missed_ns = worker->missed_ns;
+
+    return missed_ns &&
+           (cmt_clock_now_ns() - missed_ns < LATE_FOR_NS || cmt_worker_busy_ns(worker) > QUICK_NS);
+}
+
 bool cmt_worker_wait(struct cmt_worker *worker, struct cmt_job *job, uint64_t deadline_ns)
 {
-    if (worker->late) {
-        uint64_t brief_ns = cmt_worker_busy_ns(worker) > QUICK_NS ? 0 : QUICK_NS;
-        uint64_t soon_ns = cmt_clock_now_ns() + brief_ns;
+    if (cmt_worker_is_late(worker)) {
+        uint64_t busy_ns = cmt_worker_busy_ns(worker);
+        uint64_t soon_ns = cmt_clock_now_ns() + QUICK_NS - CMT_MIN(busy_ns, QUICK_NS);
 
         deadline_ns = CMT_MIN(deadline_ns, soon_ns);
     }
     while (!job->done)
         if (!worker->started || !cmt_clock_wait(&job->done, false, deadline_ns)) {
-            worker->late = true;
+            worker->missed_ns = cmt_clock_now_ns();
             return false;
         }
     return true;

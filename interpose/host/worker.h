@@ -27,7 +27,7 @@ struct cmt_worker {
     atomic_uint bell;
     atomic_uint backlog;
     _Atomic uint64_t busy_since_ns;
-    atomic_bool late; /* it missed a deadline, and has not been quick since */
+    _Atomic uint64_t missed_ns; /* when it last missed a deadline; 0 if it has been quick since */
     atomic_bool started;
 };
 
@@ -49,6 +49,9 @@ void cmt_worker_submit(struct cmt_worker *worker, struct cmt_job *job);
  */
 bool cmt_worker_wait(struct cmt_worker *worker, struct cmt_job *job, uint64_t deadline_ns);
 void cmt_job_drop(struct cmt_job *job);
+
+/* Whether it has missed a deadline, and its stall does not seem to be over. */
+bool cmt_worker_is_late(const struct cmt_worker *worker);
 
 /* How long its present job has been running; 0 if it has none. */
 uint64_t cmt_worker_busy_ns(const struct cmt_worker *worker);

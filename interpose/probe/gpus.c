@@ -155,7 +155,7 @@ static void free_job(struct cmt_job *job)
 /* Returns whether it was read in time. Nothing queues up behind a stall. */
 static bool order_reading(enum cmt_tenancy tenancy, uint64_t device_mask, uint64_t wait_ns)
 {
-    bool is_stuck = gpus.worker.late && gpus.worker.backlog > 1;
+    bool is_stuck = cmt_worker_is_late(&gpus.worker) && gpus.worker.backlog > 1;
     struct reading_job *order = is_stuck ? NULL : malloc(sizeof(*order));
 
     if (!order)
@@ -216,7 +216,7 @@ void cmt_gpus_read(enum cmt_reason reason)
     if (gpus.closed)
         return;
     gpus.stalled = !order_reading(CMT_TENANCY_NOW, UINT64_MAX, READING_WAIT_NS);
-    if (gpus.stalled && gpus.worker.late &&
+    if (gpus.stalled && cmt_worker_is_late(&gpus.worker) &&
         (reason != CMT_REASON_CHECKPOINT || cmt_worker_busy_ns(&gpus.worker) > SLOW_START_NS))
         CMT_WARN_ONCE("NVML is not answering, so dumps lack the GPU's totals and its other "
                       "processes until it does");

@@ -156,3 +156,17 @@ def test_large_thread_local_variables_leave_our_threads_their_stacks(gpu, host):
     run = gpu.trace(host, "changes_directory", status=1, preload=[storage])
 
     assert run.report.process.failure.requested_bytes == 1 << 40
+
+
+@pytest.fixture
+def slow_nvml(gpu):
+    return gpu.compile("slow_nvml", shared=True, link=[], flags=["-Wl,-soname,libnvidia-ml.so.1"])
+
+
+def test_an_nvml_that_is_only_slow_is_not_given_up(gpu, host, slow_nvml):
+    run = gpu.trace(
+        host, "changes_directory", status=1, preload=[slow_nvml], env={"CUMEMTRACE_INTERVAL": 0}
+    )
+
+    assert "NVML is not answering" not in run.stderr
+    assert run.report.ledger().free_bytes == 7 << 30
