@@ -14,6 +14,9 @@
 #define ONE_FORK (1U << 20)
 static atomic_uint gate;
 
+/* How many were still inside when a fork gave up on them. Later forks do not wait for those. */
+static atomic_uint stalled_count;
+
 static CMT_THREAD_LOCAL unsigned depth;
 
 void cmt_gate_enter(void)
@@ -37,7 +40,14 @@ void cmt_gate_enter(void)
 
 void cmt_gate_leave(void)
 {
-    if (--depth == 0 && atomic_fetch_sub(&gate, 1) >= ONE_FORK)
+    if (--depth)
+        return;
+
+    unsigned seen = --gate;
+
+    if (seen % ONE_FORK < stalled_count)
+        stalled_count = seen % ONE_FORK;
+    if (seen >= ONE_FORK)
         cmt_clock_wake(&gate);
 }
 
@@ -45,9 +55,13 @@ void cmt_gate_close(void)
 {
     uint64_t deadline_ns = cmt_clock_now_ns() + LONGEST_WAIT_NS;
     unsigned seen = atomic_fetch_add(&gate, ONE_FORK) + ONE_FORK;
+    unsigned own_count = depth ? 1 : 0;
 
-    while (seen % ONE_FORK > (depth ? 1 : 0) && cmt_clock_wait(&gate, seen, deadline_ns))
-        seen = gate;
+    for (; seen % ONE_FORK > own_count + stalled_count; seen = gate)
+        if (!cmt_clock_wait(&gate, seen, deadline_ns)) {
+            stalled_count = seen % ONE_FORK - own_count;
+            break;
+        }
     /* Another library's fork handler may call a hook, which must not wait for its own fork. */
     depth++;
 }
@@ -62,4 +76,5 @@ void cmt_gate_open(void)
 void cmt_gate_reset_in_child(void)
 {
     gate = --depth ? 1 : 0;
+    stalled_count = 0;
 }

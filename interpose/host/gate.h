@@ -1,6 +1,6 @@
 /*
  * Keeps fork() away from work that holds a lock which the child would inherit, held, for ever:
- * dl_iterate_phdr, an unwinder's slow path, a dlopen of ours.
+ * dl_iterate_phdr, an unwinder's slow path, a dlopen of ours, a call of ours to NVML.
  *
  * Any number of threads may be inside, and a thread may enter again. Entering costs one atomic
  * operation on a shared line, so warm paths stay outside. The caller holds none of our locks.

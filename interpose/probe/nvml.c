@@ -73,8 +73,8 @@ void cmt_nvml_load(void)
         nvml.lists[1] = find_list(library, "Graphics");
         nvml.lists[2] = find_list(library, "MPSCompute");
     }
-    cmt_gate_leave();
     nvml.init_result = init && nvml.handle_by_uuid ? init() : NVML_ERROR_FUNCTION_NOT_FOUND;
+    cmt_gate_leave();
 }
 
 static enum cmt_nvml_status status_of(int result)
@@ -161,10 +161,8 @@ static int read_list(nvmlDevice_t device, const struct list *list, struct cmt_nv
     return result;
 }
 
-void cmt_nvml_read(uint32_t ordinal, const char *uuid, struct cmt_nvml_reading *reading)
+static void read_device(uint32_t ordinal, const char *uuid, struct cmt_nvml_reading *reading)
 {
-    cmt_nvml_load();
-
     int result = nvml.init_result;
 
     if (result == NVML_SUCCESS && !nvml.handles[ordinal])
@@ -182,4 +180,14 @@ void cmt_nvml_read(uint32_t ordinal, const char *uuid, struct cmt_nvml_reading *
     reading->tenants_status = status_of(read_list(device, &nvml.lists[0], reading));
     for (size_t i = 1; reading->tenants_status == CMT_NVML_OK && i < CMT_COUNT(nvml.lists); i++)
         read_list(device, &nvml.lists[i], reading);
+}
+
+/* A forked child may use NVML itself, as PyTorch does to count GPUs, so must find its locks free.
+ */
+void cmt_nvml_read(uint32_t ordinal, const char *uuid, struct cmt_nvml_reading *reading)
+{
+    cmt_nvml_load();
+    cmt_gate_enter();
+    read_device(ordinal, uuid, reading);
+    cmt_gate_leave();
 }

@@ -170,3 +170,20 @@ def test_an_nvml_that_is_only_slow_is_not_given_up(gpu, host, slow_nvml):
 
     assert "NVML is not answering" not in run.stderr
     assert run.report.ledger().free_bytes == 7 << 30
+
+
+def test_a_forked_child_finds_nvmls_lock_free(gpu, host, slow_nvml):
+    settings = {**BUSY, "ASAN_OPTIONS": "detect_leaks=0"}
+
+    run = gpu.trace(host, "forks_during_a_reading", preload=[slow_nvml], env=settings, status=None)
+
+    assert run.returncode == 0, run
+
+
+def test_a_stalled_nvml_does_not_hold_up_every_fork(gpu, host):
+    gpu.configure(nvml="stalled")
+
+    # At a second each, these would pass the time limit.
+    run = gpu.trace(host, "forks", 200, env={"ASAN_OPTIONS": "detect_leaks=0"}, timeout=120)
+
+    assert run.report.ledger().in_use_bytes == MiB

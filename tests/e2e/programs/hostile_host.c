@@ -272,6 +272,31 @@ static void has_a_full_pipe_for_stderr(void)
     exit(5);
 }
 
+static void await_next_reading(void (*cause)(void))
+{
+    atomic_int *begun = dlsym(RTLD_DEFAULT, "slow_nvml_readings_begun");
+    int before = *begun;
+
+    if (cause)
+        cause();
+    while (*begun == before)
+        usleep(1000);
+}
+
+static void forks_during_a_reading(void)
+{
+    int (*init)(void) = (int (*)(void))dlsym(RTLD_DEFAULT, "nvmlInit_v2");
+    int status;
+
+    keep(MiB);
+    await_next_reading(NULL);
+    if (fork() == 0) {
+        alarm(10);
+        _exit(init());
+    }
+    CHECK(wait(&status) > 0 && status == 0);
+}
+
 int main(int count, char **words)
 {
     static const struct scenario scenarios[] = {
@@ -288,6 +313,7 @@ int main(int count, char **words)
         SCENARIO(exits_in_a_handler),
         SCENARIO(has_a_closed_pipe_for_stderr),
         SCENARIO(has_a_full_pipe_for_stderr),
+        SCENARIO(forks_during_a_reading),
         {0},
     };
 
