@@ -10,6 +10,7 @@
 #include "interpose/dump/store.h"
 #include "interpose/dump/writer.h"
 #include "interpose/host/clock.h"
+#include "interpose/host/thread.h"
 #include "interpose/probe/gpus.h"
 #include "interpose/record/record.h"
 #include "interpose/stack/stack.h"
@@ -143,10 +144,27 @@ static void write_exit(struct cmt_job *job)
     cmt_snapshot_free(last);
 }
 
+/* But for our dump the first to leave would have ended the process, so its status must stand. */
+static void let_the_first_leave(void)
+{
+    uint64_t deadline_ns = cmt_clock_now_ns() + 5 * CMT_SECOND_NS;
+    atomic_uint never = 0;
+
+    while (cmt_clock_wait(&never, 0, deadline_ns))
+        continue;
+}
+
 void cmt_dump_exit(int status)
 {
-    if (!cmt_writer_is_here() || atomic_exchange(&leaving.ending, true))
+    static CMT_THREAD_LOCAL bool is_first;
+
+    if (!cmt_writer_is_here() || is_first)
         return;
+    if (atomic_exchange(&leaving.ending, true)) {
+        let_the_first_leave();
+        return;
+    }
+    is_first = true;
     leaving.exiting = true;
     leaving.status = status & 0xff;
     leaving.deadline_ns = cmt_clock_now_ns() + CMT_WRITER_PATIENCE_NS;

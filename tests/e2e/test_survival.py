@@ -187,3 +187,11 @@ def test_a_stalled_nvml_does_not_hold_up_every_fork(gpu, host):
     run = gpu.trace(host, "forks", 200, env={"ASAN_OPTIONS": "detect_leaks=0"}, timeout=120)
 
     assert run.report.ledger().in_use_bytes == MiB
+
+
+def test_the_first_thread_to_leave_decides_the_exit_status(gpu, host, slow_nvml):
+    settings = {"CUMEMTRACE_INTERVAL": 0}
+
+    run = gpu.trace(host, "is_ended_by_a_watchdog", status=7, preload=[slow_nvml], env=settings)
+
+    assert run.dump("exit")

@@ -297,6 +297,28 @@ static void forks_during_a_reading(void)
     CHECK(wait(&status) > 0 && status == 0);
 }
 
+static void *end_at_once(void *unused)
+{
+    (void)unused;
+    _exit(7);
+}
+
+static void start_watchdog(void)
+{
+    pthread_t thread;
+
+    pthread_create(&thread, NULL, end_at_once, NULL);
+    pthread_detach(thread);
+}
+
+/* The main thread goes on only because the watchdog's _exit waits for our dump. */
+static void is_ended_by_a_watchdog(void)
+{
+    keep(MiB);
+    mark("quiet");
+    await_next_reading(start_watchdog);
+}
+
 int main(int count, char **words)
 {
     static const struct scenario scenarios[] = {
@@ -314,6 +336,7 @@ int main(int count, char **words)
         SCENARIO(has_a_closed_pipe_for_stderr),
         SCENARIO(has_a_full_pipe_for_stderr),
         SCENARIO(forks_during_a_reading),
+        SCENARIO(is_ended_by_a_watchdog),
         {0},
     };
 
