@@ -59,6 +59,12 @@ static void abandon_parent(void)
     cmt_exit_reset_in_child();
 }
 
+/* For an exit() on another thread than the main one, which hooks/process.c does not see. */
+static void begin_exit_late(void)
+{
+    cmt_dump_begin_exit(false);
+}
+
 static int start(void)
 {
     const struct cmt_options *options = cmt_options();
@@ -83,8 +89,7 @@ static int start(void)
         return result;
     }
     cmt_requests_listen();
-    /* For an exit() on another thread than the main one, which hooks/process.c does not see. */
-    atexit(cmt_dump_begin_exit);
+    atexit(begin_exit_late);
     return 0;
 }
 
@@ -104,6 +109,11 @@ bool cmt_dump_start(void)
     while (state == STARTING && cmt_clock_wait(&state, STARTING, deadline_ns))
         continue;
     return state == ACTIVE;
+}
+
+void cmt_writer_stop(void)
+{
+    state = OFF;
 }
 
 void cmt_dump_reset_in_child(void)

@@ -37,8 +37,11 @@ int cmt_dump_request(const char *label);
 /* Before any release: keeps the state from just before Python's teardown. A few nanoseconds. */
 void cmt_dump_before_release(void);
 
-/* exit() has been called. Reads the GPUs while their libraries still work. */
-void cmt_dump_begin_exit(void);
+/*
+ * exit() has been called. Reads the GPUs while their libraries still work. The driver must not be
+ * asked on a thread that may be inside it already, as one is whose signal handler calls exit().
+ */
+void cmt_dump_begin_exit(bool may_ask_driver);
 bool cmt_dump_is_exiting(void);
 
 /* The process's last act. Async-signal-safe, and does nothing in a child of vfork. */

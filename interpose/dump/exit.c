@@ -81,11 +81,22 @@ static void close_gpus(struct cmt_job *job)
     cmt_gpus_close();
 }
 
-void cmt_dump_begin_exit(void)
+/* A signal handler that leaves may have interrupted the recorder. Then the checkpoint stays. */
+static bool can_dump(void)
 {
-    if (!cmt_writer_is_here() || atomic_exchange(&leaving.exiting, true))
+    if (cmt_writer_is_here() && cmt_record_abandon_interrupted()) {
+        leaving.exiting = true;
+        cmt_writer_stop();
+    }
+    return cmt_writer_is_here();
+}
+
+void cmt_dump_begin_exit(bool may_ask_driver)
+{
+    if (!can_dump() || atomic_exchange(&leaving.exiting, true))
         return;
-    cmt_gpus_ask_driver();
+    if (may_ask_driver)
+        cmt_gpus_ask_driver();
     leaving.close_job.run = close_gpus;
     cmt_writer_await(&leaving.close_job);
 }
@@ -158,7 +169,7 @@ void cmt_dump_exit(int status)
 {
     static CMT_THREAD_LOCAL bool is_first;
 
-    if (!cmt_writer_is_here() || is_first)
+    if (!can_dump() || is_first)
         return;
     if (atomic_exchange(&leaving.ending, true)) {
         let_the_first_leave();

@@ -23,7 +23,8 @@ bool cmt_writer_await(struct cmt_job *job)
 
 int cmt_writer_lost(void)
 {
-    CMT_WARN_ONCE("a dump was lost: the host had no memory to prepare it");
+    if (cmt_writer_is_here())
+        CMT_WARN_ONCE("a dump was lost: the host had no memory to prepare it");
     return -ENOMEM;
 }
 

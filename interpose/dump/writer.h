@@ -17,6 +17,9 @@ extern struct cmt_worker cmt_writer;
 /* Whether it runs in this process: a child of vfork or clone sees only its traces. Signal-safe. */
 bool cmt_writer_is_here(void);
 
+/* From now on the hooks only forward, and nothing more is asked of the writer. */
+void cmt_writer_stop(void);
+
 /* Submits the job, and waits for it. Returns whether it is done. Async-signal-safe. */
 bool cmt_writer_await(struct cmt_job *job);
 

@@ -57,6 +57,11 @@ bool cmt_call_is_recorded(const struct cmt_call *call)
     return call->traced && cmt_dump_is_active();
 }
 
+bool cmt_call_is_under_way(void)
+{
+    return thread.in_driver || thread.in_runtime;
+}
+
 bool cmt_call_can_forward(const struct cmt_call *call)
 {
     errno = call->saved_errno;

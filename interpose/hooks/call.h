@@ -45,6 +45,9 @@ bool cmt_call_returned(struct cmt_call *call, CUresult result);
 /* Whether the call is ours to record, and the tracer has started: for work before forwarding. */
 bool cmt_call_is_recorded(const struct cmt_call *call);
 
+/* Whether the calling thread is inside any hooked call. */
+bool cmt_call_is_under_way(void);
+
 /* Whether it is a runtime call, inside which a driver call of its kind was made. */
 bool cmt_call_was_passed_on(const struct cmt_call *call);
 

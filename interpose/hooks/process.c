@@ -7,7 +7,7 @@
 
 #include "interpose/cumemtrace.h"
 #include "interpose/dump/dump.h"
-#include "interpose/host/functions.h"
+#include "interpose/hooks/call.h"
 #include "interpose/host/gate.h"
 #include "interpose/host/modules.h"
 #include "interpose/host/options.h"
@@ -66,7 +66,7 @@ static void in_child(void)
 static void first_at_exit(void *unused)
 {
     (void)unused;
-    cmt_dump_begin_exit();
+    cmt_dump_begin_exit(!cmt_call_is_under_way());
 }
 
 static void last_at_exit(int status, void *unused)

@@ -167,6 +167,11 @@ struct cmt_snapshot *cmt_record_snapshot(enum cmt_reason reason, uint32_t exit_s
     size_t block_room = cmt_regions_make_room(snapshot);
 
     cmt_recorder_lock();
+    if (cmt_recorder.torn) {
+        cmt_recorder_unlock();
+        cmt_snapshot_free(snapshot);
+        return NULL;
+    }
     cmt_recorder_tick_exactly();
     snapshot->process.started_unix_ns = cmt_recorder.origin_unix_ns;
     snapshot->moment.reason = reason;

@@ -21,6 +21,12 @@ uint64_t cmt_record_origin_ns(void);
 /* Abandons the parent's tables, unread: another thread may have been changing them. */
 void cmt_record_reset_in_child(void);
 
+/*
+ * For a thread that is ending the process, perhaps from a signal handler that interrupted a verb.
+ * If so it frees the lock, stops the recorder, and returns true: there can be no more snapshots.
+ */
+bool cmt_record_abandon_interrupted(void);
+
 /* Regions: what the driver gave out. */
 
 struct cmt_allocation {

@@ -2,6 +2,7 @@
 #include <pthread.h>
 
 #include "interpose/host/clock.h"
+#include "interpose/host/thread.h"
 #include "interpose/host/warn.h"
 #include "interpose/record/state.h"
 #include "lib/base/macros.h"
@@ -12,6 +13,9 @@ struct cmt_recorder cmt_recorder;
 static struct {
     _Alignas(64) pthread_mutex_t mutex;
 } lock = {PTHREAD_MUTEX_INITIALIZER};
+
+/* From before this thread takes the lock until after it has let go. */
+static CMT_THREAD_LOCAL volatile bool is_at_lock;
 
 static void relax(void)
 {
@@ -28,6 +32,7 @@ static void relax(void)
  */
 void cmt_recorder_lock(void)
 {
+    is_at_lock = true;
     for (unsigned pauses = 64; pauses <= 512; pauses *= 2) {
         if (CMT_LIKELY(pthread_mutex_trylock(&lock.mutex) == 0))
             return;
@@ -39,12 +44,29 @@ void cmt_recorder_lock(void)
 
 void cmt_recorder_unlock(void)
 {
-    bool stopped = cmt_recorder.stopped;
+    bool stopped = cmt_recorder.stopped && !cmt_recorder.torn;
 
     pthread_mutex_unlock(&lock.mutex);
+    is_at_lock = false;
     if (CMT_UNLIKELY(stopped))
         CMT_WARN_ONCE("the host has no memory for my tables, so recording stops here; the program "
                       "is not affected");
+}
+
+bool cmt_record_abandon_interrupted(void)
+{
+    if (!is_at_lock)
+        return false;
+
+    uint64_t until_ns = cmt_clock_unix_ns() + CMT_SECOND_NS / 2;
+    struct timespec until = {(time_t)(until_ns / CMT_SECOND_NS), (long)(until_ns % CMT_SECOND_NS)};
+    /* No other thread holds it for so long. */
+    bool was_held = pthread_mutex_timedlock(&lock.mutex, &until) != 0;
+
+    cmt_recorder.torn |= was_held;
+    cmt_recorder.stopped |= was_held;
+    cmt_recorder_unlock();
+    return was_held;
 }
 
 bool cmt_recorder_enter(void)

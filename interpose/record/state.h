@@ -134,6 +134,7 @@ struct cmt_recorder {
     uint64_t last_allocation_ns;
     uint64_t snapshot_count;
     bool stopped;
+    bool torn; /* stopped in the middle of a change, so no snapshot can be made */
 
     struct cmt_history history;
     struct cmt_table tallies;

@@ -195,3 +195,9 @@ def test_the_first_thread_to_leave_decides_the_exit_status(gpu, host, slow_nvml)
     run = gpu.trace(host, "is_ended_by_a_watchdog", status=7, preload=[slow_nvml], env=settings)
 
     assert run.dump("exit")
+
+
+def test_a_handler_that_interrupts_the_recorder_can_call_exit(gpu):
+    settings = {"TSAN_OPTIONS": "report_bugs=0"}
+
+    assert gpu.trace("interrupted", status=130, env=settings).stderr == ""
