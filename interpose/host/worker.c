@@ -137,20 +137,25 @@ bool cmt_worker_is_late(const struct cmt_worker *worker)
            (cmt_clock_now_ns() - missed_ns < LATE_FOR_NS || cmt_worker_busy_ns(worker) > QUICK_NS);
 }
 
+static bool is_done_by(struct cmt_job *job, uint64_t deadline_ns)
+{
+    while (!job->done)
+        if (!cmt_clock_wait(&job->done, false, deadline_ns))
+            return false;
+    return true;
+}
+
 bool cmt_worker_wait(struct cmt_worker *worker, struct cmt_job *job, uint64_t deadline_ns)
 {
-    if (cmt_worker_is_late(worker)) {
-        uint64_t busy_ns = cmt_worker_busy_ns(worker);
-        uint64_t soon_ns = cmt_clock_now_ns() + QUICK_NS - CMT_MIN(busy_ns, QUICK_NS);
+    uint64_t busy_ns = cmt_worker_busy_ns(worker);
+    uint64_t soon_ns = cmt_clock_now_ns() + QUICK_NS - CMT_MIN(busy_ns, QUICK_NS);
 
-        deadline_ns = CMT_MIN(deadline_ns, soon_ns);
-    }
-    while (!job->done)
-        if (!worker->started || !cmt_clock_wait(&job->done, false, deadline_ns)) {
-            worker->missed_ns = cmt_clock_now_ns();
-            return false;
-        }
-    return true;
+    /* By `soon_ns` the job in hand has shown whether a stall is over. */
+    if (worker->started && (is_done_by(job, CMT_MIN(soon_ns, deadline_ns)) ||
+                            (!cmt_worker_is_late(worker) && is_done_by(job, deadline_ns))))
+        return true;
+    worker->missed_ns = cmt_clock_now_ns();
+    return false;
 }
 
 void cmt_job_drop(struct cmt_job *job)
