@@ -32,6 +32,7 @@ void cmt_regions_add(const struct cmt_allocation *allocation)
     if (!tally || cmt_recorder.stopped)
         return;
     cmt_recorder.devices[slot].last_caller = allocation->caller;
+    cmt_recorder.devices[slot].last_thread = pthread_self();
     if (allocation->kind == CMT_BLOCK_PHYSICAL) {
         cmt_physical_add(allocation, tally);
         return;

@@ -14,6 +14,7 @@
 #ifndef CMT_RECORD_STATE_H
 #define CMT_RECORD_STATE_H
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "interpose/record/history.h"
@@ -104,6 +105,7 @@ struct cmt_device_state {
     uint64_t last_use_ns;
     struct cmt_buffer pending; /* of struct cmt_node * */
     uintptr_t last_caller;     /* of the latest region */
+    pthread_t last_thread;
 
     uint64_t primary_handle;
     uint32_t primary_reference_count;

@@ -80,6 +80,9 @@ static void learn_allocator(uint32_t slot)
 {
     uintptr_t caller = cmt_recorder.devices[slot].last_caller;
 
+    /* Some other library has allocated since the segment. */
+    if (!pthread_equal(cmt_recorder.devices[slot].last_thread, pthread_self()))
+        return;
     for (size_t i = 0; i < CMT_COUNT(cmt_recorder.allocator_callers); i++) {
         uintptr_t *known = &cmt_recorder.allocator_callers[i];
 

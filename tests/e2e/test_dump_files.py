@@ -233,3 +233,9 @@ def test_the_last_lines_of_an_unhappy_exit_are_about_the_last_failure(gpu, progr
     run = gpu.trace(program, "last_without_a_dump", status=1)
 
     assert "78.0 GiB" in warnings(run, "out of memory")[-1]
+
+
+def test_a_library_on_another_thread_is_not_taken_for_pytorchs_allocator(gpu, program):
+    run = gpu.trace(program, "beside_a_new_segment", status=ABORTED)
+
+    assert failure_sizes(run) == [77 * GiB]

@@ -1,6 +1,8 @@
 /* Failures in numbers, and what follows them. */
 #include "cuda_test.h"
 
+#include <pthread.h>
+
 #include "tests/sim/c10/c10.h"
 
 static void *pointer;
@@ -156,6 +158,26 @@ static void last_without_a_dump(void)
     exit(1);
 }
 
+static void *allocate_in_a_library(void *size)
+{
+    if (cudaMalloc(&pointer, (size_t)size) != cudaSuccess)
+        abort();
+    return NULL;
+}
+
+/* Another thread allocates between a segment and the report of its first tensor. */
+static void beside_a_new_segment(void)
+{
+    pthread_t thread;
+    void *segment;
+
+    OK(cudaMalloc(&segment, 2 * MiB));
+    pthread_create(&thread, NULL, allocate_in_a_library, (void *)MiB);
+    pthread_join(thread, NULL);
+    c10_report_usage(segment, 512, 512, 2 * MiB, (struct c10_device){1, 0});
+    allocate_in_a_library((void *)(77 * GiB));
+}
+
 int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {
@@ -173,6 +195,7 @@ int main(int count, char **arguments)
         SCENARIO(after_a_fault_and_a_new_context),
         SCENARIO(storm_between_two_alike),
         SCENARIO(last_without_a_dump),
+        SCENARIO(beside_a_new_segment),
         {0},
     };
 
