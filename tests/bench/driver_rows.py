@@ -37,7 +37,7 @@ def check_held(folder: Path, stacks: int, blocks: int) -> None:
 def pairs(settings: Settings) -> Iterator[Row]:
     count = settings.size(400_000)
     folder = settings.empty_folder("pairs")
-    traced(folder, "hold", 1000, 3000, 0)
+    traced(folder, "hold", 1000, 3000)
     check_held(folder, 1000, 3000)
 
     def per_pair(tool: str, stacks: int, threads: int = 1) -> float:
@@ -87,8 +87,8 @@ def start(settings: Settings) -> Iterator[Row]:
 def hold_and_report(settings: Settings, stacks: int, blocks: int) -> dict[str, float]:
     folder = settings.empty_folder(f"hold-{stacks}-{blocks}")
     # A checkpoint that overlapped the dump would be counted with it.
-    ours = traced(folder, "hold", stacks, blocks, 0, CUMEMTRACE_INTERVAL=0)
-    plain = measure(WORKLOAD, "hold", 1, 1, 0)
+    ours = traced(folder, "hold", stacks, blocks, CUMEMTRACE_INTERVAL=0)
+    plain = measure(WORKLOAD, "hold", 1, 1)
     report = measure(READER, "report", held_dump(folder))
     return {
         "dump time": ours["dump_ns"],
@@ -138,7 +138,7 @@ def ranks(settings: Settings) -> Iterator[Row]:
     folders = {"large": settings.empty_folder("large"), "small": settings.empty_folder("small")}
     for folder, size in zip(folders.values(), (count, count // 10), strict=True):
         for rank in range(size):
-            traced(folder, "hold", 100, 1000, 0, RANK=rank, WORLD_SIZE=size)
+            traced(folder, "hold", 100, 1000, RANK=rank, WORLD_SIZE=size)
         assert reader("report", "--json", "--top", 1, folder).stdout.count('"rank"') >= size
 
     def report(size: str) -> dict[str, float]:
@@ -150,19 +150,20 @@ def ranks(settings: Settings) -> Iterator[Row]:
 
 
 def pauses(settings: Settings) -> Iterator[Row]:
-    """Elapsed time, so the untraced run shows how much of it is the machine's own."""
+    """Elapsed time, so the untraced run shows how much of it is the machine's own.
+
+    A requested dump stands in for a checkpoint: it copies the same state, at a time we choose.
+    """
     folder = settings.empty_folder("pauses")
     for stacks, blocks in (1000, 100_000), (100_000, 1_000_000):
-        words = "hold", settings.size(stacks), settings.size(blocks), settings.size(1000)
+        words = "churn", settings.size(stacks), settings.size(blocks)
         runs = settings.interleave(
             5,
-            growing=partial(traced, folder, *words[:-1], 0),
-            checkpoints=partial(traced, folder, *words, CUMEMTRACE_INTERVAL="200ms"),
+            ours=partial(traced, folder, *words, CUMEMTRACE_INTERVAL=0),
             plain=partial(measure, WORKLOAD, *words),
         )
-        for cause, run, name in (
-            ("growing tables", "growing", "growth_pause_ns"),
-            ("a checkpoint", "checkpoints", "churn_pause_ns"),
-        ):
+        for cause, name in ("growing tables", "growth_pause_ns"), ("a checkpoint", "dump_pause_ns"):
             work = f"Longest pause from {cause}, {blocks:,} blocks, {stacks:,} stacks"
-            yield Row(work, column(runs[run], name), "untraced", column(runs["plain"], name), None)
+            yield Row(
+                work, column(runs["ours"], name), "untraced", column(runs["plain"], name), None
+            )

@@ -2,13 +2,15 @@
  * Allocations under 32 native frames, from up to 100,000 stacks. Stack N asks for N + 16 bytes.
  *
  *   workload pairs cuda|malloc STACKS THREADS PAIRS   allocates and frees, in a random order
- *   workload hold STACKS BLOCKS CHURN_MS              keeps blocks, allocates on, then dumps
+ *   workload hold STACKS BLOCKS                       keeps blocks, then dumps
+ *   workload churn STACKS BLOCKS                      the same, and allocates during the dump
  *
- * `hold` prints what it measured as lines of a name and a number.
+ * The last two print what they measured as lines of a name and a number.
  */
 #include <cuda.h>
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,6 +32,7 @@ struct request {
 };
 
 static bool with_malloc;
+static atomic_bool dumping;
 static long stack_count, pair_count;
 
 static int descend(const struct request *request, int level);
@@ -117,13 +120,13 @@ static void print_resident_size(void)
     fclose(file);
 }
 
-/* Makes `count` allocations, and more until `end_ns`. Prints the longest that one took. */
-static __attribute__((noinline)) void time_each(const char *name, long count, long end_ns,
-                                                bool keep)
+/* Makes `count` allocations, and more while a dump is under way. Prints the longest that one took.
+ */
+static __attribute__((noinline)) void time_each(const char *name, long count, bool keep)
 {
     long longest_ns = 0, before_ns = now_ns(CLOCK_MONOTONIC);
 
-    for (long i = 0; i < count || before_ns < end_ns; i++) {
+    for (long i = 0; i < count || dumping; i++) {
         struct request request = request_for(i % stack_count, keep);
 
         descend(&request, 0);
@@ -148,6 +151,15 @@ static void time_dump(void)
     printf("dump_ns %ld\n", now_ns(CLOCK_PROCESS_CPUTIME_ID) - start_ns);
 }
 
+static void *dump_meanwhile(void *unused)
+{
+    usleep(50000);
+    time_dump();
+    usleep(50000);
+    dumping = false;
+    return unused;
+}
+
 static long number(const char *text)
 {
     return strtol(text, NULL, 10);
@@ -157,16 +169,19 @@ int main(int argc, char **argv)
 {
     pthread_t threads[MAX_THREADS] = {0};
 
-    if (argc == 5 && strcmp(argv[1], "hold") == 0) {
+    if (argc == 4) {
         stack_count = number(argv[2]);
         use_gpu();
-        time_each("growth_pause_ns", number(argv[3]), 0, true);
+        time_each("growth_pause_ns", number(argv[3]), true);
         print_resident_size();
-        if (number(argv[4]))
-            time_each("churn_pause_ns", 0, now_ns(CLOCK_MONOTONIC) + number(argv[4]) * 1000000,
-                      false);
-        time_dump();
-        return 0;
+        dumping = strcmp(argv[1], "churn") == 0;
+        if (!dumping) {
+            time_dump();
+            return 0;
+        }
+        pthread_create(&threads[0], NULL, dump_meanwhile, NULL);
+        time_each("dump_pause_ns", 0, false);
+        return pthread_join(threads[0], NULL);
     }
     if (argc != 6 || strcmp(argv[1], "pairs") != 0 || number(argv[4]) > MAX_THREADS)
         return 2;
