@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 from harness import READER, TRACER, MiB, reader
 from measuring import PROGRAMS, Row, Settings, Word, added, as_size, column, measure
@@ -40,6 +41,8 @@ def pairs(settings: Settings) -> Iterator[Row]:
     traced(folder, "hold", 1000, 3000)
     check_held(folder, 1000, 3000)
 
+    busy_cpus: list[float] = []
+
     def per_pair(tool: str, stacks: int, threads: int = 1) -> float:
         """Without the same run of no pairs, and without what the pairs cost untraced."""
         api = "malloc" if tool == "heaptrack" else "cuda"
@@ -50,7 +53,10 @@ def pairs(settings: Settings) -> Iterator[Row]:
                 return measure(WORKLOAD, *words)["cpu_ns"]
             if tool == "heaptrack":
                 return measure("heaptrack", "-o", folder / "heap", WORKLOAD, *words)["cpu_ns"]
-            return traced(folder, *words)["cpu_ns"]
+            figures = traced(folder, *words)
+            if threads > 1 and total:
+                busy_cpus.append(figures["cpu_ns"] / figures["elapsed_ns"])
+            return figures["cpu_ns"]
 
         return (
             cpu_ns(True, count) - cpu_ns(True, 0) - cpu_ns(False, count) + cpu_ns(False, 0)
@@ -67,7 +73,12 @@ def pairs(settings: Settings) -> Iterator[Row]:
         )
         name = f"Added per driver allocation and free, {work}"
         yield Row(name, times["ours"], "heaptrack, per malloc and free", times["peer"], 0.75)
-        yield Row("The same on two threads", times["two"], "one thread", times["ours"], 1.5)
+        # On a busy machine the threads take turns, and so never contend.
+        together = "" if median(busy_cpus) > 1.5 else " (**void**: they seldom ran at once)"
+        busy_cpus.clear()
+        yield Row(
+            f"The same on two threads{together}", times["two"], "one thread", times["ours"], 1.5
+        )
         yield Row("The same", times["two"], "heaptrack on two threads", times["peer_two"], None)
 
 
