@@ -9,6 +9,7 @@
  */
 #include <cuda.h>
 #include <dlfcn.h>
+#include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -145,8 +146,10 @@ static void time_dump(void)
 {
     int (*dump)(const char *label) = dlsym(RTLD_DEFAULT, "cumemtrace_dump");
     long start_ns = now_ns(CLOCK_PROCESS_CPUTIME_ID);
+    int result = dump ? dump("held") : 0;
 
-    if (dump && dump("held") != 0)
+    /* A busy machine may not finish writing in time, but the pause comes before that. */
+    if (result != 0 && !(dumping && result == -ETIMEDOUT))
         abort();
     printf("dump_ns %ld\n", now_ns(CLOCK_PROCESS_CPUTIME_ID) - start_ns);
 }
