@@ -131,6 +131,7 @@ static void checkpoint(uint64_t now_ns, bool changed)
     if (!snapshot)
         return;
     plan.host_room_bytes = host_room(&snapshot->host);
+    cmt_exit_hide_teardown(snapshot);
     cmt_store_put(snapshot, 0);
     cmt_alarm_leaks(snapshot);
     cmt_snapshot_free(snapshot);

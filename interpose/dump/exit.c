@@ -140,6 +140,19 @@ static void show_earlier(struct cmt_snapshot *last, const struct cmt_snapshot *b
 #undef BORROW
 }
 
+void cmt_exit_hide_teardown(struct cmt_snapshot *checkpoint)
+{
+    const struct cmt_snapshot *before = leaving.before_teardown;
+
+    if (!is_same_run(before, checkpoint))
+        return;
+    /* A program that goes on allocating only embedded Python. */
+    for (size_t i = 0; i < before->device_count; i++)
+        if (checkpoint->devices[i].allocation_count != before->devices[i].allocation_count)
+            return;
+    show_earlier(checkpoint, before);
+}
+
 static void write_exit(struct cmt_job *job)
 {
     struct cmt_snapshot *last = take(leaving.status);

@@ -41,6 +41,9 @@ void cmt_exit_reset_in_child(void);
 /* Notes when Python begins its teardown, which may be seconds before it frees anything. */
 void cmt_exit_tick(void);
 
+/* After Ctrl-C, Python tears down and then kills itself, so a checkpoint is all that remains. */
+void cmt_exit_hide_teardown(struct cmt_snapshot *checkpoint);
+
 void cmt_checkpoints_reset(void);
 uint64_t cmt_checkpoints_tick(void);
 

@@ -199,3 +199,13 @@ def test_each_signal_brings_one_dump_and_the_program_carries_on(gpu, interval):
 
 def test_without_the_setting_the_signal_is_not_caught(gpu):
     assert start(gpu, "1h").kill(signal.SIGUSR2).returncode == -signal.SIGUSR2
+
+
+def test_a_checkpoint_during_pythons_teardown_shows_the_state_before_it(gpu):
+    run = gpu.start("slow_teardown.py", env={"CUMEMTRACE_INTERVAL": "10ms"}).wait_for("freed")
+    seen = set()
+
+    # The first two may have been on their way to the disk before the free.
+    wait_until(lambda: seen.add(written_ns(run)) or len(seen - {None}) > 3, "later checkpoints")
+
+    assert run.kill().report.ledger().in_use_bytes == 64 * MiB
