@@ -36,7 +36,12 @@ static int read_directory(const char *text)
     int length = snprintf(options.directory, sizeof(options.directory), "%s%s%s", base,
                           base[0] && !cmt_text_ends_with(base, "/") ? "/" : "", text);
 
-    return length < (int)sizeof(options.directory) ? 0 : -ENAMETOOLONG;
+    if (length >= (int)sizeof(options.directory))
+        return -ENAMETOOLONG;
+    /* With a slash at its end, lstat would follow a planted link. */
+    while (length > 1 && options.directory[length - 1] == '/')
+        options.directory[--length] = '\0';
+    return 0;
 }
 
 static int read_interval(const char *text)

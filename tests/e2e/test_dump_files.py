@@ -239,3 +239,9 @@ def test_a_library_on_another_thread_is_not_taken_for_pytorchs_allocator(gpu, pr
     run = gpu.trace(program, "beside_a_new_segment", status=ABORTED)
 
     assert failure_sizes(run) == [77 * GiB]
+
+
+def test_a_slash_after_the_directory_is_dropped(gpu, program):
+    run = gpu.trace(program, "then_cleans_up", status=1, env={"CUMEMTRACE_DIR": "dumps//"})
+
+    assert "cumemtrace report dumps\n" in run.stderr
