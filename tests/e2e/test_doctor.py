@@ -62,6 +62,12 @@ def test_trouble_with_nvml_limits_the_ledger(gpu, mode, words):
     assert "within the limits" in found["conclusion"]
 
 
+def test_an_nvml_with_only_the_oldest_list_is_enough(gpu):
+    gpu.configure(hide=[f"nvmlDeviceGetComputeRunningProcesses_v{number}" for number in (2, 3)])
+
+    assert examine(gpu)["NVML"].startswith("ok")
+
+
 def test_a_stalled_nvml_does_not_hang_the_doctor(gpu):
     found = examine(gpu.configure(nvml="stalled-init"), "--timeout=500ms")
 

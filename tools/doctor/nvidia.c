@@ -81,9 +81,9 @@ void cmt_doctor_driver(struct cmt_examination *examination)
         describe_gpus(examination, driver, version);
 }
 
-static void *first_of(void *library, const char *newer, const char *older)
+static void *first_of(void *library, const char *first, const char *second)
 {
-    return dlsym(library, newer) ?: dlsym(library, older);
+    return dlsym(library, first) ?: dlsym(library, second);
 }
 
 /* The first error of the two questions that the tracer asks about a GPU. */
@@ -93,11 +93,13 @@ static int ask_about_gpu(void *nvml)
         first_of(nvml, "nvmlDeviceGetHandleByIndex_v2", "nvmlDeviceGetHandleByIndex");
     int (*get_memory)(void *, uint64_t *) = dlsym(nvml, "nvmlDeviceGetMemoryInfo");
     int (*get_processes)(void *, unsigned *, void *) = first_of(
-        nvml, "nvmlDeviceGetComputeRunningProcesses_v3", "nvmlDeviceGetComputeRunningProcesses_v2");
+        nvml, "nvmlDeviceGetComputeRunningProcesses_v2", "nvmlDeviceGetComputeRunningProcesses_v3");
     uint64_t total_free_used[3];
     unsigned count = 0;
     void *device;
 
+    /* The oldest that there is, as the tracer does. */
+    get_processes = dlsym(nvml, "nvmlDeviceGetComputeRunningProcesses") ?: get_processes;
     if (!get_handle || !get_memory || !get_processes)
         return NVML_NOT_SUPPORTED;
 
