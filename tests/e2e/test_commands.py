@@ -176,5 +176,6 @@ def test_each_run_in_a_directory_is_kept_apart_and_can_be_picked(gpu, tmp_path):
 
     assert (pids(), pids("--run=1")) == ([second.pid], [first.pid])
     assert pids("--run=all") == sorted([first.pid, second.pid])
+    assert reader("report", "--json", *(tmp_path / "d").glob("*.cmt")).stdout.count('"dump":') == 2
     assert "run 2 of 2" in reader("report", tmp_path / "d").stdout
     assert "from 1 to 2" in reader("report", "--run=3", tmp_path / "d", check=False).stderr

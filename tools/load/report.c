@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/macros.h"
@@ -76,6 +77,17 @@ static int explain_emptiness(const struct cmt_load_request *request, struct cmt_
                     request->path_count > 1 ? " or in the other paths" : "");
 }
 
+/* Whoever names each dump has already chosen: leaving one out could hide the failure. */
+static bool names_each_dump(const struct cmt_load_request *request)
+{
+    struct stat status;
+
+    for (size_t i = 0; i < request->path_count; i++)
+        if (stat(request->paths[i], &status) == 0 && S_ISDIR(status.st_mode))
+            return false;
+    return request->path_count > 1;
+}
+
 /* Returns the run's number, 0 for all of them, or -ERANGE for one that is not there. */
 static int pick_run(const char *choice, struct cmt_report *report)
 {
@@ -130,7 +142,8 @@ static int select_dumps(const struct cmt_load_request *request, struct cmt_repor
         if (!catalog->count || catalog->lacks_named_path)
             return explain_emptiness(request, report);
 
-        int number = pick_run(request->run, report);
+        bool joins = !request->run && catalog->run_count > 1 && names_each_dump(request);
+        int number = pick_run(joins ? "all" : request->run, report);
 
         if (number < 0)
             return number;
@@ -170,6 +183,9 @@ static void note_omissions(struct cmt_report *report)
                                   "this is run %zu of %zu found; --run N picks another, "
                                   "and --run all joins them",
                                   (size_t)(report->run - catalog->runs) + 1, catalog->run_count));
+    else if (catalog->run_count > 1)
+        add_note(report, cmt_arena_printf(arena, "%zu runs are joined here; --run N picks one",
+                                          catalog->run_count));
     for (size_t i = 0; i < catalog->problem_count && i < MOST_PROBLEMS_SHOWN; i++)
         add_note(report, cmt_arena_printf(arena, "this report is partial, since it leaves out %s",
                                           catalog->problems[i]));
