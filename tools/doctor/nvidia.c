@@ -92,14 +92,15 @@ static int ask_about_gpu(void *nvml)
     int (*get_handle)(unsigned, void **) =
         first_of(nvml, "nvmlDeviceGetHandleByIndex_v2", "nvmlDeviceGetHandleByIndex");
     int (*get_memory)(void *, uint64_t *) = dlsym(nvml, "nvmlDeviceGetMemoryInfo");
-    int (*get_processes)(void *, unsigned *, void *) = first_of(
-        nvml, "nvmlDeviceGetComputeRunningProcesses_v2", "nvmlDeviceGetComputeRunningProcesses_v3");
+    /* The oldest list that there is, as in the tracer. */
+    int (*get_processes)(void *, unsigned *, void *) =
+        dlsym(nvml, "nvmlDeviceGetComputeRunningProcesses")
+            ?: first_of(nvml, "nvmlDeviceGetComputeRunningProcesses_v2",
+                        "nvmlDeviceGetComputeRunningProcesses_v3");
     uint64_t total_free_used[3];
     unsigned count = 0;
     void *device;
 
-    /* The oldest that there is, as the tracer does. */
-    get_processes = dlsym(nvml, "nvmlDeviceGetComputeRunningProcesses") ?: get_processes;
     if (!get_handle || !get_memory || !get_processes)
         return NVML_NOT_SUPPORTED;
 
