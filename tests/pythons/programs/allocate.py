@@ -3,13 +3,13 @@
 import ctypes
 import sys
 
-process = ctypes.CDLL(None)
+runtime = ctypes.CDLL("libcudart.so.13")
 
 
 def allocate():
     address = ctypes.c_void_p()
-    return process.cudaMalloc(ctypes.byref(address), 3 << 20) or sys._getframe().f_lineno
+    return runtime.cudaMalloc(ctypes.byref(address), 3 << 20) or sys._getframe().f_lineno
 
 
 print(allocate())
-assert process.cumemtrace_dump(b"held") == 0
+assert ctypes.CDLL(None).cumemtrace_dump(b"held") == 0
