@@ -1,6 +1,7 @@
 """The forward pass fits, and loss.backward() does not. No frame of the traceback is to blame."""
 
 import argparse
+import time
 
 import torch
 from torch import nn
@@ -33,4 +34,8 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--batch-size", type=int, default=just_fits)
 arguments = parser.parse_args()
 print(f"batch size {arguments.batch_size}")
-step(arguments.batch_size)
+try:
+    step(arguments.batch_size)
+finally:
+    # PyTorch can abort if Python exits while its backward thread is still tidying up.
+    time.sleep(0.5)
