@@ -1,12 +1,16 @@
 """The fixtures that every tier shares. tests/README.md describes them."""
 
 import contextlib
+import signal
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
 from harness import Gpu
+
+# A shell starts a background job with Ctrl-C ignored, and every test's program would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -81,10 +81,13 @@ static bool is_unchanged(const struct cmt_process *process, const char *path)
     char host[HOST_NAME_MAX + 1] = "";
     struct stat status;
 
+    /* Both times are of the kernel's last tick, give or take rounding, and may be of the same. */
+    uint64_t start_ns = process->started_unix_ns + CMT_MILLISECOND_NS / 2;
+
     gethostname(host, sizeof(host) - 1);
     return strcmp(host, process->host) == 0 && stat(path, &status) == 0 &&
            (uint64_t)status.st_ctim.tv_sec * CMT_SECOND_NS + (uint64_t)status.st_ctim.tv_nsec <
-               process->started_unix_ns;
+               start_ns;
 }
 
 static struct cmt_binary *open_binary(struct cmt_symbols *symbols,
