@@ -7,11 +7,13 @@ import re
 import shutil
 import subprocess
 import threading
+import time
 from pathlib import Path
 
 import pytest
-from harness import Record, reader
+from harness import Record, reader, wait_until
 
+CLOCK_REALTIME_COARSE = 5
 SOURCE = Path(__file__).parent / "programs/source_lines.cc"
 LINES = {
     match[1]: number
@@ -23,7 +25,11 @@ LINES = {
 def build(gpu, path, *flags, version=1):
     path.parent.mkdir(parents=True, exist_ok=True)
     flags = ["-Wl,--build-id", f"-DVERSION={version}", *flags]
-    return Path(shutil.copy(gpu.compile(SOURCE, flags=flags), path))
+    shutil.copy(gpu.compile(SOURCE, flags=flags), path)
+    # Without a build ID it must be older than its process, by a clock that moves in ticks.
+    changed_ns = path.stat().st_ctime_ns
+    wait_until(lambda: time.clock_gettime_ns(CLOCK_REALTIME_COARSE) > changed_ns + 20_000_000)
+    return path
 
 
 def split_debug_file(program, debug_file):
