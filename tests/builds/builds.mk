@@ -45,4 +45,4 @@ test-aarch64: $(ARM_STAMP) ## an aarch64 cross-build's C tests, under qemu-user
 		CPPFLAGS='-isystem $(ARM_ROOT)/usr/include -isystem $(ARM_ROOT)/usr/include/aarch64-linux-gnu' \
 		LDFLAGS='$(addprefix -L,$(subst :, ,$(ARM_LIBRARIES))) -Wl,-rpath-link,$(ARM_LIBRARIES)' \
 		EMULATOR='qemu-aarch64 -L $(ARM_ROOT)' \
-		E2E_TESTS='$(C_TESTS) -k "$(NOT_EMULATED)"' test
+		E2E_TESTS='$(C_TESTS) tests/e2e/test_stacks.py -k "$(NOT_EMULATED)"' test
