@@ -98,4 +98,3 @@ void _ZN3c1027reportOutOfMemoryToProfilerElllNS_6DeviceE(int64_t size, size_t al
     refusal(CMT__ZN3c1027reportOutOfMemoryToProfilerElllNS_6DeviceE, size, allocated, reserved,
             device);
 }
-

@@ -9,7 +9,7 @@
 
 /* The linker defines these two in each module. */
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
-extern const char _end[] __attribute__((visibility("hidden")));        
+extern const char _end[] __attribute__((visibility("hidden")));
 
 /* The low bits count the threads that are in dlclose; the rest count the calls that have ended. */
 #define ONE_UNLOAD ((uint64_t)1 << 20)

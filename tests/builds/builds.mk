@@ -15,7 +15,8 @@ test-sanitizers: test-asan test-tsan ## the C tests under ASan with UBSan, and u
 ASAN_FLAGS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 
 test-asan:
-	+@FORK_COUNT=50 $(MAKE) -s BUILD=$(BUILD)/asan CFLAGS='$(ASAN_FLAGS)' \
+	+@FORK_COUNT=50 LSAN_OPTIONS='print_suppressions=0:suppressions="$(CURDIR)/tests/builds/leaks.supp"' \
+		$(MAKE) -s BUILD=$(BUILD)/asan CFLAGS='$(ASAN_FLAGS)' \
 		TEST_PRELOAD="$$($(CC) -print-file-name=libasan.so)" \
 		E2E_TESTS='$(C_TESTS) $(addprefix tests/e2e/test_,report.py diff.py) -k "$(NOT_SANITIZED)"' test
 

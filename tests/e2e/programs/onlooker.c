@@ -82,7 +82,7 @@ static void show_signals(void)
     do {                                                                    \
         int (*function)() = (int (*)())dlsym(driver, #name);                \
                                                                             \
-        dlsym(driver, "no_such_name");                                      \
+        (void)dlsym(driver, "no_such_name");                                \
         errno = 1234;                                                       \
         int result = function(__VA_ARGS__);                                 \
         int after = errno;                                                  \
