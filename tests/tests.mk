@@ -57,7 +57,8 @@ $(UNIT_TESTS:=.run): %.run: % FORCE
 	@echo "$(<F): $$(grep -c '\[ *OK \]' $<.log) passed"
 
 PYTEST = env CMT_BUILD='$(abspath $(BUILD))' CMT_CACHE='$(CACHE)' CC='$(CC)' CXX='$(CXX)' \
-	CFLAGS='$(CFLAGS)' LDFLAGS='$(LDFLAGS)' EMULATOR='$(EMULATOR)' TEST_PRELOAD='$(TEST_PRELOAD)' \
+	CPPFLAGS='$(CPPFLAGS)' CFLAGS='$(CFLAGS)' \
+	LDFLAGS='$(LDFLAGS)' EMULATOR='$(EMULATOR)' TEST_PRELOAD='$(TEST_PRELOAD)' \
 	TORCH_VERSION='$(TORCH_VERSION)' $(TOOLS)/python -m pytest $(PYTEST_FLAGS)
 
 # What every pytest tier needs. Other makefiles add to it.

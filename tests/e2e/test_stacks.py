@@ -135,6 +135,8 @@ def test_libunwind_is_found_beside_the_tracer_where_the_system_has_none(gpu):
     program = with_probe("stack_cases.c")
     maps = gpu.run(program, "deep", 1, env={"LD_DEBUG": "libs"}).stderr.splitlines()
     system = next(line.split()[-1] for line in maps if "init:" in line and "libunwind" in line)
+    # An emulated program's paths start at the root that follows the emulator's -L.
+    system = EMULATOR[-1] + system if "-L" in EMULATOR else system
     (gpu.folder / "libunwind.so.8").write_text("not a library")
     shutil.copy(PROBE, gpu.folder)
     program = gpu.compile(

@@ -62,6 +62,7 @@ def compile_program(
         *(_words("CC", "cc") if is_c else _words("CXX", "c++")),
         *(("-std=gnu11", "-Werror=implicit-function-declaration") if is_c else ()),
         *("-D_GNU_SOURCE", "-Wall", "-Wextra"),
+        *_words("CPPFLAGS"),
         *_words("CFLAGS", "-O2 -g"),
         # Tests look for their own functions and lines in stacks.
         *("-g", "-O0", "-pthread", f"-I{ROOT}", "-isystem", str(CACHE / f"cuda-{cuda}/include")),
