@@ -3,7 +3,6 @@
 #include <stdatomic.h>
 
 #include "interpose/host/gate.h"
-#include "interpose/host/symbols.h"
 #include "interpose/host/thread.h"
 #include "lib/base/macros.h"
 
@@ -71,27 +70,6 @@ static bool holds_address(const struct cmt_loaded_module *module, void *context)
 bool cmt_modules_find(uintptr_t address, struct cmt_loaded_module *module)
 {
     return cmt_modules_visit(holds_address, &(struct address_search){address, module});
-}
-
-struct name_search {
-    const char *name;
-    void *address;
-};
-
-static bool defines_name(const struct cmt_loaded_module *module, void *context)
-{
-    struct name_search *search = context;
-
-    search->address = cmt_symbols_address(module, search->name);
-    return search->address;
-}
-
-void *cmt_modules_symbol(const char *name)
-{
-    struct name_search search = {.name = name};
-
-    cmt_modules_visit(defines_name, &search);
-    return search.address;
 }
 
 bool cmt_modules_is_tracer(uintptr_t address)

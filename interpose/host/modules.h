@@ -30,9 +30,6 @@ bool cmt_modules_visit(bool (*visit)(const struct cmt_loaded_module *module, voi
 
 bool cmt_modules_find(uintptr_t address, struct cmt_loaded_module *module);
 
-/* The first definition of an exported name in load order, RTLD_LOCAL modules included; or NULL. */
-void *cmt_modules_symbol(const char *name);
-
 bool cmt_modules_is_tracer(uintptr_t address);
 
 /*
