@@ -96,13 +96,26 @@ CUresult cuMemHostUnregister(void *address)
 
 /* The runtime's own. They name the call, and record it only if the driver's hook did not. */
 
-CUresult cudaMalloc(void **address, size_t size)
+static CUresult allocate(struct cmt_call call, enum cmt_memory memory, void **address, size_t size)
 {
-    struct cmt_call call = CMT_CALL(cudaMalloc);
     bool done = CMT_FORWARD(&call, cudaMalloc, address, size);
 
-    return cmt_call_end_plain(&call, done && size ? (uintptr_t)*address : 0, size,
-                              CMT_MEMORY_DEVICE, CMT_BLOCK_PLAIN);
+    return cmt_call_end_plain(&call, done && size ? (uintptr_t)*address : 0, size, memory,
+                              CMT_BLOCK_PLAIN);
+}
+
+static CUresult allocate_with(struct cmt_call call, enum cmt_memory memory, void **address,
+                              size_t size, unsigned flags)
+{
+    bool done = CMT_FORWARD(&call, cudaHostAlloc, address, size, flags);
+
+    return cmt_call_end_plain(&call, done && size ? (uintptr_t)*address : 0, size, memory,
+                              CMT_BLOCK_PLAIN);
+}
+
+CUresult cudaMalloc(void **address, size_t size)
+{
+    return allocate(CMT_CALL(cudaMalloc), CMT_MEMORY_DEVICE, address, size);
 }
 
 CUresult cudaMallocPitch(void **address, size_t *pitch, size_t width, size_t height)
@@ -128,11 +141,7 @@ CUresult cudaMalloc3D(struct cudaPitchedPtr *pitched, struct cudaExtent extent)
 
 CUresult cudaMallocManaged(void **address, size_t size, unsigned flags)
 {
-    struct cmt_call call = CMT_CALL(cudaMallocManaged);
-    bool done = CMT_FORWARD(&call, cudaMallocManaged, address, size, flags);
-
-    return cmt_call_end_plain(&call, done && size ? (uintptr_t)*address : 0, size,
-                              CMT_MEMORY_MANAGED, CMT_BLOCK_PLAIN);
+    return allocate_with(CMT_CALL(cudaMallocManaged), CMT_MEMORY_MANAGED, address, size, flags);
 }
 
 CUresult cudaFree(void *address)
@@ -142,20 +151,12 @@ CUresult cudaFree(void *address)
 
 CUresult cudaMallocHost(void **address, size_t size)
 {
-    struct cmt_call call = CMT_CALL(cudaMallocHost);
-    bool done = CMT_FORWARD(&call, cudaMallocHost, address, size);
-
-    return cmt_call_end_plain(&call, done && size ? (uintptr_t)*address : 0, size,
-                              CMT_MEMORY_PINNED, CMT_BLOCK_PLAIN);
+    return allocate(CMT_CALL(cudaMallocHost), CMT_MEMORY_PINNED, address, size);
 }
 
 CUresult cudaHostAlloc(void **address, size_t size, unsigned flags)
 {
-    struct cmt_call call = CMT_CALL(cudaHostAlloc);
-    bool done = CMT_FORWARD(&call, cudaHostAlloc, address, size, flags);
-
-    return cmt_call_end_plain(&call, done && size ? (uintptr_t)*address : 0, size,
-                              CMT_MEMORY_PINNED, CMT_BLOCK_PLAIN);
+    return allocate_with(CMT_CALL(cudaHostAlloc), CMT_MEMORY_PINNED, address, size, flags);
 }
 
 CUresult cudaFreeHost(void *address)
