@@ -10,6 +10,7 @@
 #include "interpose/dump/store.h"
 #include "interpose/dump/writer.h"
 #include "interpose/host/clock.h"
+#include "interpose/host/lock.h"
 #include "interpose/host/thread.h"
 #include "interpose/probe/gpus.h"
 #include "interpose/record/record.h"
@@ -81,10 +82,11 @@ static void close_gpus(struct cmt_job *job)
     cmt_gpus_close();
 }
 
-/* A signal handler that leaves may have interrupted the recorder. Then the checkpoint stays. */
+/* A signal handler that leaves may have interrupted a change to our tables. Then the checkpoint
+ * stays. */
 static bool can_dump(void)
 {
-    if (cmt_writer_is_here() && cmt_record_abandon_interrupted()) {
+    if (cmt_writer_is_here() && cmt_lock_abandon_interrupted()) {
         leaving.exiting = true;
         cmt_writer_stop();
     }

@@ -187,11 +187,11 @@ static bool is_rejection(CUresult result)
            result == CUDA_ERROR_INVALID_HANDLE || result == CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED;
 }
 
-CUresult cmt_call_end_release(struct cmt_call *call, const struct cmt_release *release)
+CUresult cmt_call_end_release(struct cmt_call *call, struct cmt_release *release)
 {
     /* A destructor that frees after the driver has shut down did its duty, and leaked nothing. */
-    if (call->result != CUDA_SUCCESS && call->result != CUDA_ERROR_DEINITIALIZED)
-        cmt_record_release_undo(release);
+    cmt_record_release_end(release, call->result == CUDA_SUCCESS ||
+                                        call->result == CUDA_ERROR_DEINITIALIZED);
     if (release->key &&
         (is_rejection(call->result) || (call->result == CUDA_SUCCESS && release->had_tensors)))
         cmt_record_invalid_free(release, cmt_functions[call->function].name, (uint32_t)call->result,

@@ -70,7 +70,7 @@ CUresult cmt_call_end_plain(struct cmt_call *call, uint64_t key, uint64_t size_b
 /* Around a release. A `key` of 0 is no release at all. */
 struct cmt_release cmt_call_begin_release(struct cmt_call *call, enum cmt_block_kind kind,
                                           uint64_t key);
-CUresult cmt_call_end_release(struct cmt_call *call, const struct cmt_release *release);
+CUresult cmt_call_end_release(struct cmt_call *call, struct cmt_release *release);
 
 /* The stream that the call means: 0 is one default stream or the other, by the call's name. */
 CUstream cmt_call_stream(const struct cmt_call *call, CUstream stream);

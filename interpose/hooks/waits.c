@@ -2,6 +2,11 @@
  */
 #include "interpose/hooks/places.h"
 
+static uint64_t mark_before(const struct cmt_call *call)
+{
+    return cmt_call_is_recorded(call) ? cmt_record_launch_mark() : 0;
+}
+
 static CUresult end_wait(struct cmt_call *call, uint64_t stream, uint64_t mark)
 {
     if (call->result == CUDA_SUCCESS && mark && cmt_call_is_recorded(call))
@@ -11,7 +16,7 @@ static CUresult end_wait(struct cmt_call *call, uint64_t stream, uint64_t mark)
 
 static CUresult wait_for_device(struct cmt_call call)
 {
-    uint64_t mark = cmt_record_launch_mark();
+    uint64_t mark = mark_before(&call);
 
     CMT_FORWARD(&call, cuCtxSynchronize);
     return end_wait(&call, CMT_ALL_STREAMS, mark);
@@ -30,7 +35,7 @@ CUresult cudaDeviceSynchronize(void)
 CUresult cuCtxSynchronize_v2(CUcontext context)
 {
     struct cmt_call call = CMT_CALL(cuCtxSynchronize_v2);
-    uint64_t mark = cmt_record_launch_mark();
+    uint64_t mark = mark_before(&call);
 
     if (!CMT_FORWARD(&call, cuCtxSynchronize_v2, context) || !context)
         return end_wait(&call, CMT_ALL_STREAMS, mark);
@@ -41,7 +46,7 @@ CUresult cuCtxSynchronize_v2(CUcontext context)
 /* A query that succeeds has found the work finished, just as a wait has. */
 static CUresult wait_for_stream(struct cmt_call call, CUstream stream)
 {
-    uint64_t mark = cmt_record_launch_mark();
+    uint64_t mark = mark_before(&call);
 
     CMT_FORWARD(&call, cuStreamSynchronize, stream);
     return end_wait(&call, cmt_place_stream(&call, stream), mark);
@@ -136,7 +141,7 @@ CUresult cuEventQuery(CUevent event)
 /* A plain copy to the host waits for the default stream. Other copies need not. */
 static CUresult copy_to_host(struct cmt_call call, void *to, CUdeviceptr from, size_t size)
 {
-    uint64_t mark = size ? cmt_record_launch_mark() : 0;
+    uint64_t mark = size ? mark_before(&call) : 0;
 
     CMT_FORWARD(&call, cuMemcpyDtoH_v2, to, from, size);
     return end_wait(&call, cmt_place_stream(&call, NULL), mark);
@@ -154,7 +159,7 @@ CUresult cuMemcpyDtoH_v2_ptds(void *to, CUdeviceptr from, size_t size)
 
 static CUresult copy(struct cmt_call call, void *to, const void *from, size_t size, int direction)
 {
-    uint64_t mark = size && direction == cudaMemcpyDeviceToHost ? cmt_record_launch_mark() : 0;
+    uint64_t mark = size && direction == cudaMemcpyDeviceToHost ? mark_before(&call) : 0;
 
     CMT_FORWARD(&call, cudaMemcpy, to, from, size, direction);
     return end_wait(&call, cmt_place_stream(&call, NULL), mark);

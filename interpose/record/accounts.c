@@ -38,7 +38,7 @@ static struct cmt_tally *add_tally(uint32_t stack, uint32_t slot, enum cmt_memor
     tally->slot = (uint8_t)slot;
     tally->memory = memory;
     tally->kind = kind;
-    tally->seeds_backward = cmt_stack_traits(stack) & CMT_STACK_SEEDS_BACKWARD;
+    tally->seeds_backward = cmt_seed_comes_from(stack);
     cmt_recorder.accounts[count] = tally;
     return tally;
 }
@@ -111,14 +111,30 @@ static void set_state(struct cmt_node *node, enum cmt_node_state state)
         return;
     cmt_recorder.seed_count += was_in_use ? -1 : 1;
     if (!was_in_use && cmt_recorder.seed_count == 1)
-        cmt_recorder.seed_stack = tally->stack;
-    else if (!cmt_recorder.seed_count || tally->stack != cmt_recorder.seed_stack)
-        cmt_recorder.seed_stack = CMT_STACK_EMPTY;
+        cmt_notices.seed_stack = tally->stack;
+    else if (!cmt_recorder.seed_count || tally->stack != cmt_notices.seed_stack)
+        cmt_notices.seed_stack = CMT_STACK_EMPTY;
+    if (!was_in_use && cmt_recorder.seed_count == 1)
+        cmt_notices.seed_key = node->entry.key;
+    else
+        cmt_notices.seed_key = cmt_recorder.seed_count ? CMT_SEVERAL_KEYS : 0;
+}
+
+bool cmt_seed_comes_from(uint32_t stack)
+{
+    return cmt_stack_traits(stack) & CMT_STACK_SEEDS_BACKWARD;
+}
+
+bool cmt_seed_may_be(uint64_t key)
+{
+    uint64_t seed_key = cmt_notices.seed_key;
+
+    return seed_key == key || seed_key == CMT_SEVERAL_KEYS;
 }
 
 uint32_t cmt_record_backward_seed(void)
 {
-    return cmt_recorder.seed_stack;
+    return cmt_notices.seed_stack;
 }
 
 void cmt_node_charge(struct cmt_node *node)

@@ -113,7 +113,7 @@ void cmt_record_graph_run(uint64_t executable)
         struct cmt_node *node = cmt_table_find(&cmt_recorder.pointers, steps[i].key);
 
         if (steps[i].size_bytes)
-            cmt_regions_add(&steps[i]);
+            cmt_regions_add(&steps[i], pthread_self());
         else if (node)
             cmt_regions_remove(node);
     }

@@ -1,8 +1,10 @@
 /* A ring of the latest launches. Those that no good wait has followed are a fault's suspects. */
+#include "interpose/record/journal.h"
 #include "interpose/record/state.h"
 #include "lib/base/macros.h"
 
 #define MOST_KERNELS 65536
+#define NAMED_BITS 12
 #define MOST_NAME_BYTES (4 * CMT_MIB)
 
 struct kernel {
@@ -19,7 +21,7 @@ struct launch {
 };
 
 static struct {
-    _Atomic uint64_t count;
+    uint64_t count;
     uint64_t oldest; /* all before it have been cleared, or have left the ring */
     bool overflowed; /* one left the ring that may still not have been cleared */
     struct launch ring[CMT_MAX_LAUNCHES];
@@ -38,39 +40,64 @@ static struct {
     } events[61];
 } launches;
 
+/* Read without the lock: some of the functions that need no naming, each at a place by its hash. */
+static _Atomic uint64_t named[1 << NAMED_BITS];
+
+static _Atomic uint64_t *named_place(uint64_t function)
+{
+    return &named[function * 0x9e3779b97f4a7c15 >> (64 - NAMED_BITS)];
+}
+
+static void forget_named(void)
+{
+    for (size_t i = 0; i < CMT_COUNT(named); i++)
+        atomic_store_explicit(&named[i], 0, memory_order_relaxed);
+}
+
 void cmt_launches_reset(void)
 {
     memset(&launches, 0, sizeof(launches));
+    forget_named();
 }
 
-static void push(const struct cmt_launch_event *event, const char *name)
+void cmt_apply_launch(const struct cmt_event *event)
 {
-    struct cmt_device_state *device = &cmt_recorder.devices[cmt_recorder_slot(event->ordinal)];
-    uint64_t count = launches.count;
+    const struct cmt_launch_event *launch = &event->launch;
+    const struct kernel *kernel = cmt_table_find(&launches.kernels, launch->function);
+    struct cmt_device_state *device = &cmt_recorder.devices[cmt_recorder_slot(launch->ordinal)];
 
-    cmt_recorder_tick();
-    if (count - launches.oldest == CMT_MAX_LAUNCHES)
+    cmt_recorder_move_to(event->clock_ns);
+    if (launches.count - launches.oldest == CMT_MAX_LAUNCHES)
         launches.overflowed |= !launches.ring[launches.oldest++ % CMT_MAX_LAUNCHES].cleared;
-    launches.ring[count % CMT_MAX_LAUNCHES] =
-        (struct launch){.event = *event, .time_ns = cmt_recorder.now_ns, .name = name};
-    atomic_store_explicit(&launches.count, count + 1, memory_order_relaxed);
+    launches.ring[launches.count++ % CMT_MAX_LAUNCHES] = (struct launch){
+        .event = *launch, .time_ns = cmt_recorder.now_ns, .name = kernel ? kernel->name : NULL};
     device->launch_count++;
     device->last_use_ns = cmt_recorder.now_ns;
 }
 
-bool cmt_record_launch(const struct cmt_launch_event *launch)
+static __attribute__((noinline)) bool needs_naming(uint64_t function)
 {
     if (!cmt_recorder_enter())
-        return true;
+        return false;
 
-    const struct kernel *kernel = cmt_table_find(&launches.kernels, launch->function);
-    bool is_named = kernel ? kernel->epoch == launches.epoch
-                           : !launch->function || launches.kernels.count == MOST_KERNELS;
+    const struct kernel *kernel = cmt_table_find(&launches.kernels, function);
+    bool is_named =
+        kernel ? kernel->epoch == launches.epoch : launches.kernels.count == MOST_KERNELS;
 
     if (is_named)
-        push(launch, kernel ? kernel->name : NULL);
+        *named_place(function) = function;
     cmt_recorder_unlock();
-    return is_named;
+    return !is_named;
+}
+
+bool cmt_record_launch(const struct cmt_launch_event *launch)
+{
+    uint64_t function = launch->function;
+
+    if (function && *named_place(function) != function && needs_naming(function))
+        return false;
+    cmt_journal_add(&(struct cmt_event){.kind = CMT_EVENT_LAUNCH, .launch = *launch});
+    return true;
 }
 
 static const char *keep_name(const char *name, const char *earlier)
@@ -105,12 +132,18 @@ void cmt_record_forget_kernels(void)
 {
     cmt_recorder_lock();
     launches.epoch++;
+    forget_named();
     cmt_recorder_unlock();
 }
 
 uint64_t cmt_record_launch_mark(void)
 {
-    return atomic_load_explicit(&launches.count, memory_order_relaxed);
+    cmt_recorder_lock();
+
+    uint64_t mark = launches.count;
+
+    cmt_recorder_unlock();
+    return mark;
 }
 
 static void clear(uint32_t ordinal, uint64_t stream, uint64_t mark)

@@ -1,9 +1,9 @@
 /*
  * The recorder: what this process holds, has held and has failed to get. It knows no CUDA function.
  *
- * Any thread may call any verb. Each takes the recorder's one lock, under which nothing is called
- * but malloc; the caller holds none of our locks, and saves errno. If malloc fails the recorder
- * says so once and stops, and every verb then does nothing.
+ * Any thread may call any verb. Each may take the recorder's one lock, under which nothing is
+ * called but malloc; the caller holds none of our locks, and saves errno. If malloc fails the
+ * recorder says so once and stops, and every verb then does nothing.
  * An `ordinal` is CUDA's, or CMT_NONE; a `stack` comes from stack/stack.h.
  */
 #ifndef CMT_RECORD_RECORD_H
@@ -20,12 +20,6 @@ uint64_t cmt_record_origin_ns(void);
 
 /* Abandons the parent's tables, unread: another thread may have been changing them. */
 void cmt_record_reset_in_child(void);
-
-/*
- * For a thread that is ending the process, perhaps from a signal handler that interrupted a verb.
- * If so it frees the lock, stops the recorder, and returns true: there can be no more snapshots.
- */
-bool cmt_record_abandon_interrupted(void);
 
 /* Regions: what the driver gave out. */
 
@@ -49,6 +43,7 @@ struct cmt_release {
     uintptr_t caller;
 
     /* The recorder's own. */
+    bool is_in_journal; /* if so, the rest is filled in only if the release fails */
     bool known;
     bool divided;
     bool had_tensors;
@@ -62,8 +57,8 @@ struct cmt_release {
 /* Before the real call: once the driver has it back, another thread may be given the same key. */
 void cmt_record_release_begin(struct cmt_release *release);
 
-/* After the real call, only if that failed. */
-void cmt_record_release_undo(const struct cmt_release *release);
+/* After the real call. Undoes the release if that failed. */
+void cmt_record_release_end(struct cmt_release *release, bool released);
 
 /*
  * A release that the driver rejected, and that has been undone; or one that took a region from

@@ -1,72 +1,45 @@
 /* The recorder's lock, its clock, and the levels that belong to no one table. */
-#include <pthread.h>
-
 #include "interpose/host/clock.h"
-#include "interpose/host/thread.h"
+#include "interpose/host/lock.h"
 #include "interpose/host/warn.h"
+#include "interpose/record/journal.h"
 #include "interpose/record/state.h"
 #include "lib/base/macros.h"
 
 struct cmt_recorder cmt_recorder;
+struct cmt_notices cmt_notices;
 
-/* On a cache line of its own, or each use would evict what other threads only read. */
-static struct {
-    _Alignas(64) pthread_mutex_t mutex;
-} lock = {PTHREAD_MUTEX_INITIALIZER};
+static struct cmt_lock lock;
 
-/* From before this thread takes the lock until after it has let go. */
-static CMT_THREAD_LOCAL volatile bool is_at_lock;
-
-static void relax(void)
+static void begin_holding(void)
 {
-#ifdef __x86_64__
-    __builtin_ia32_pause();
-#else
-    __asm__ volatile("isb");
-#endif
+    if (CMT_UNLIKELY(lock.torn))
+        cmt_recorder.torn = cmt_recorder.stopped = true;
+    cmt_journal_catch_up();
 }
 
-/*
- * It is held for tens of nanoseconds, so spinning beats sleeping. Tries are a microsecond or more
- * apart, since each change of hands moves a dozen cache lines to another core.
- */
 void cmt_recorder_lock(void)
 {
-    is_at_lock = true;
-    for (unsigned pauses = 64; pauses <= 512; pauses *= 2) {
-        if (CMT_LIKELY(pthread_mutex_trylock(&lock.mutex) == 0))
-            return;
-        for (unsigned i = 0; i < pauses; i++)
-            relax();
-    }
-    pthread_mutex_lock(&lock.mutex);
+    cmt_lock_take(&lock);
+    begin_holding();
+}
+
+bool cmt_recorder_try_lock(void)
+{
+    if (!cmt_lock_try(&lock))
+        return false;
+    begin_holding();
+    return true;
 }
 
 void cmt_recorder_unlock(void)
 {
     bool stopped = cmt_recorder.stopped && !cmt_recorder.torn;
 
-    pthread_mutex_unlock(&lock.mutex);
-    is_at_lock = false;
+    cmt_lock_release(&lock);
     if (CMT_UNLIKELY(stopped))
         CMT_WARN_ONCE("the host has no memory for my tables, so recording stops here; the program "
                       "is not affected");
-}
-
-bool cmt_record_abandon_interrupted(void)
-{
-    if (!is_at_lock)
-        return false;
-
-    uint64_t until_ns = cmt_clock_unix_ns() + CMT_SECOND_NS / 2;
-    struct timespec until = {(time_t)(until_ns / CMT_SECOND_NS), (long)(until_ns % CMT_SECOND_NS)};
-    /* No other thread holds it for so long. */
-    bool was_held = pthread_mutex_timedlock(&lock.mutex, &until) != 0;
-
-    cmt_recorder.torn |= was_held;
-    cmt_recorder.stopped |= was_held;
-    cmt_recorder_unlock();
-    return was_held;
 }
 
 bool cmt_recorder_enter(void)
@@ -100,16 +73,18 @@ uint64_t cmt_record_origin_ns(void)
 
 void cmt_record_reset_in_child(void)
 {
-    lock.mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    lock = (struct cmt_lock){0};
     memset(&cmt_recorder, 0, sizeof(cmt_recorder));
+    memset(&cmt_notices, 0, sizeof(cmt_notices));
     cmt_contexts_reset();
     cmt_failures_reset();
     cmt_graphs_reset();
     cmt_invalid_frees_reset();
+    cmt_journal_reset();
     cmt_launches_reset();
 }
 
-static void move_to(uint64_t clock_ns)
+void cmt_recorder_move_to(uint64_t clock_ns)
 {
     if (clock_ns <= cmt_recorder.origin_ns + cmt_recorder.now_ns)
         return;
@@ -123,12 +98,12 @@ static void move_to(uint64_t clock_ns)
 
 void cmt_recorder_tick(void)
 {
-    move_to(cmt_clock_coarse_ns());
+    cmt_recorder_move_to(cmt_clock_coarse_ns());
 }
 
 void cmt_recorder_tick_exactly(void)
 {
-    move_to(cmt_clock_now_ns());
+    cmt_recorder_move_to(cmt_clock_now_ns());
 }
 
 uint32_t cmt_recorder_slot(uint32_t ordinal)

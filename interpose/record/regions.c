@@ -1,4 +1,6 @@
 /* The regions that the driver has given this process, from their allocation to their release. */
+#include "interpose/host/thread.h"
+#include "interpose/record/journal.h"
 #include "interpose/record/state.h"
 #include "lib/base/macros.h"
 
@@ -20,7 +22,7 @@ static struct cmt_node *new_node(enum cmt_block_kind kind, uint64_t key)
     return cmt_recorder_need(CMT_TABLE_ADD(table, key, struct cmt_node));
 }
 
-void cmt_regions_add(const struct cmt_allocation *allocation)
+void cmt_regions_add(const struct cmt_allocation *allocation, pthread_t thread)
 {
     const struct cmt_pool *pool =
         allocation->kind == CMT_BLOCK_STREAM ? cmt_pool_of(allocation) : NULL;
@@ -32,7 +34,7 @@ void cmt_regions_add(const struct cmt_allocation *allocation)
     if (!tally || cmt_recorder.stopped)
         return;
     cmt_recorder.devices[slot].last_caller = allocation->caller;
-    cmt_recorder.devices[slot].last_thread = pthread_self();
+    cmt_recorder.devices[slot].last_thread = thread;
     if (allocation->kind == CMT_BLOCK_PHYSICAL) {
         cmt_physical_add(allocation, tally);
         return;
@@ -49,13 +51,22 @@ void cmt_regions_add(const struct cmt_allocation *allocation)
     cmt_reserve_count(node, true);
 }
 
+void cmt_apply_allocation(const struct cmt_event *event, pthread_t thread)
+{
+    cmt_recorder_move_to(event->clock_ns);
+    cmt_regions_add(&event->allocation, thread);
+}
+
 void cmt_record_allocation(const struct cmt_allocation *allocation)
 {
-    if (allocation->size_bytes > CMT_MAX_SIZE_BYTES || !cmt_recorder_enter())
+    struct cmt_event event = {.kind = CMT_EVENT_ALLOCATION, .allocation = *allocation};
+
+    if (allocation->size_bytes > CMT_MAX_SIZE_BYTES)
         return;
-    cmt_recorder_tick();
-    cmt_regions_add(allocation);
-    cmt_recorder_unlock();
+    if (cmt_seed_comes_from(allocation->stack))
+        cmt_journal_add_now(&event);
+    else
+        cmt_journal_add(&event);
 }
 
 bool cmt_regions_remove(struct cmt_node *node)
@@ -113,11 +124,8 @@ static void release_node(struct cmt_release *release)
     release->had_tensors = cmt_regions_remove(node);
 }
 
-void cmt_record_release_begin(struct cmt_release *release)
+static void take_away(struct cmt_release *release)
 {
-    if (!cmt_recorder_enter())
-        return;
-    cmt_recorder_tick();
     if (release->kind == CMT_BLOCK_PHYSICAL)
         cmt_physical_release(release);
     else
@@ -126,7 +134,38 @@ void cmt_record_release_begin(struct cmt_release *release)
         cmt_recorder
             .recent_frees[cmt_recorder.free_count++ % CMT_COUNT(cmt_recorder.recent_frees)] =
             (struct cmt_recent_free){release->key, release->caller, release->account};
-    cmt_recorder_unlock();
+}
+
+void cmt_apply_release(const struct cmt_event *event, struct cmt_release *outcome)
+{
+    *outcome = (struct cmt_release){
+        .kind = CMT_BLOCK_PLAIN, .key = event->allocation.key, .caller = event->allocation.caller};
+    cmt_recorder_move_to(event->clock_ns);
+    take_away(outcome);
+}
+
+/* A journal keeps the outcome of one release, and a runtime may make others inside its own. */
+static CMT_THREAD_LOCAL bool has_release_in_journal;
+
+/* Where there are tensors, the hook must learn at once whether any were in the region. */
+static bool can_wait(const struct cmt_release *release)
+{
+    return release->kind == CMT_BLOCK_PLAIN && !cmt_notices.has_tensors &&
+           !cmt_seed_may_be(release->key) && !has_release_in_journal && cmt_journal_is_kept();
+}
+
+void cmt_record_release_begin(struct cmt_release *release)
+{
+    if (can_wait(release)) {
+        release->is_in_journal = has_release_in_journal = true;
+        cmt_journal_add(
+            &(struct cmt_event){.kind = CMT_EVENT_RELEASE,
+                                .allocation = {.key = release->key, .caller = release->caller}});
+    } else if (cmt_recorder_enter()) {
+        cmt_recorder_tick();
+        take_away(release);
+        cmt_recorder_unlock();
+    }
 }
 
 static void restore_node(const struct cmt_release *release)
@@ -151,13 +190,17 @@ static void restore_node(const struct cmt_release *release)
     }
 }
 
-void cmt_record_release_undo(const struct cmt_release *release)
+void cmt_record_release_end(struct cmt_release *release, bool released)
 {
-    if (!release->known || !cmt_recorder_enter())
+    if (release->is_in_journal)
+        has_release_in_journal = false;
+    if (released || !(release->known || release->is_in_journal) || !cmt_recorder_enter())
         return;
+    if (release->is_in_journal)
+        *release = *cmt_journal_last_release();
     if (release->kind == CMT_BLOCK_PHYSICAL)
         cmt_physical_undo(release);
-    else
+    else if (release->known)
         restore_node(release);
     cmt_recorder_unlock();
 }

@@ -1,6 +1,6 @@
 /*
  * The recorder's tables, and what its files share. Private to record/.
- * Everything here is used under the recorder's lock.
+ * Everything here is used under the recorder's lock, unless it says otherwise.
  *
  *   tally      what one stack holds: a snapshot's account
  *   node       a live region or tensor, charged to a tally
@@ -157,7 +157,6 @@ struct cmt_recorder {
     struct cmt_span *last_span;
     uint64_t unbacked_count;
     uint64_t seed_count;
-    _Atomic uint32_t seed_stack;
     uintptr_t allocator_callers[8];
 
     struct cmt_table pools;        /* by id */
@@ -174,17 +173,31 @@ struct cmt_recorder {
 
 extern struct cmt_recorder cmt_recorder;
 
+#define CMT_SEVERAL_KEYS UINT64_MAX
+
+/* What threads read without the lock. An event that changes it does not wait in a journal. */
+extern struct cmt_notices {
+    _Alignas(64) atomic_bool has_tensors;
+    _Atomic uint32_t seed_stack;
+    _Atomic uint64_t seed_key; /* of the live first gradient; 0 or CMT_SEVERAL_KEYS */
+} cmt_notices;
+
 /* recorder.c */
+
+/* Taking the lock brings the tables up to date with every thread's journal. */
+void cmt_recorder_lock(void);
+bool cmt_recorder_try_lock(void);
+void cmt_recorder_unlock(void);
 
 /* Takes the lock. Returns false, without it, if recording has stopped. */
 bool cmt_recorder_enter(void);
-void cmt_recorder_lock(void);
-void cmt_recorder_unlock(void);
 
 /* Stops the recorder if `pointer`, the result of an allocation, is NULL. Returns it. */
 void *cmt_recorder_need(void *pointer);
 
-/* Reads the cheap clock, and closes intervals that have ended. */
+/* Moves time on, never back, and closes intervals that have ended. A tick reads the clock for it.
+ */
+void cmt_recorder_move_to(uint64_t clock_ns);
 void cmt_recorder_tick(void);
 void cmt_recorder_tick_exactly(void);
 
@@ -206,6 +219,10 @@ static inline struct cmt_tally *cmt_tally_of(const struct cmt_node *node)
 {
     return cmt_recorder.accounts[node->account];
 }
+
+/* Without the lock: whether a block from this stack, or with this key, is a first gradient. */
+bool cmt_seed_comes_from(uint32_t stack);
+bool cmt_seed_may_be(uint64_t key);
 
 /* Fills in a new node, and counts the allocation. It is neither charged nor held yet. */
 void cmt_node_begin(struct cmt_node *node, struct cmt_tally *tally, uint64_t size_bytes);
@@ -230,7 +247,7 @@ struct cmt_node **cmt_pending_list(uint32_t slot, size_t *count);
 /* regions.c */
 
 struct cmt_table *cmt_regions_table(enum cmt_block_kind kind);
-void cmt_regions_add(const struct cmt_allocation *allocation);
+void cmt_regions_add(const struct cmt_allocation *allocation, pthread_t thread);
 
 /* Returns whether it had live tensors. */
 bool cmt_regions_remove(struct cmt_node *node);

@@ -1,6 +1,7 @@
 /* PyTorch's tensors, and the spans of addresses that they lie in. */
 #include <search.h>
 
+#include "interpose/record/journal.h"
 #include "interpose/record/state.h"
 #include "lib/base/macros.h"
 
@@ -76,12 +77,12 @@ void cmt_span_adopt(struct cmt_span *span)
 }
 
 /* Remembers where PyTorch's allocator calls CUDA, to know its failures from other code's. */
-static void learn_allocator(uint32_t slot)
+static void learn_allocator(uint32_t slot, pthread_t thread)
 {
     uintptr_t caller = cmt_recorder.devices[slot].last_caller;
 
     /* Some other library has allocated since the segment. */
-    if (!pthread_equal(cmt_recorder.devices[slot].last_thread, pthread_self()))
+    if (!pthread_equal(cmt_recorder.devices[slot].last_thread, thread))
         return;
     for (size_t i = 0; i < CMT_COUNT(cmt_recorder.allocator_callers); i++) {
         uintptr_t *known = &cmt_recorder.allocator_callers[i];
@@ -101,7 +102,7 @@ bool cmt_allocator_calls_from(uintptr_t caller)
     return false;
 }
 
-static struct cmt_span *find_span(uint64_t address, uint32_t slot)
+static struct cmt_span *find_span(uint64_t address, uint32_t slot, pthread_t thread)
 {
     struct cmt_span *span = cmt_ranges_find(&cmt_recorder.spans, address, 1);
     struct cmt_node *region = span ? span->node : cmt_regions_around(address, slot);
@@ -111,7 +112,7 @@ static struct cmt_span *find_span(uint64_t address, uint32_t slot)
     if (!span || !region || region->state == CMT_NODE_DIVIDED)
         return span;
     if (region->state == CMT_NODE_PENDING)
-        learn_allocator(slot);
+        learn_allocator(slot, thread);
     if (span->reservation)
         cmt_reservation_divide(span->reservation);
     else
@@ -119,12 +120,12 @@ static struct cmt_span *find_span(uint64_t address, uint32_t slot)
     return span;
 }
 
-static struct cmt_span *span_at(uint64_t address, uint32_t slot)
+static struct cmt_span *span_at(uint64_t address, uint32_t slot, pthread_t thread)
 {
     struct cmt_span *span = cmt_recorder.last_span;
 
     if (!span || address - span->address >= span->size_bytes)
-        cmt_recorder.last_span = find_span(address, slot);
+        cmt_recorder.last_span = find_span(address, slot, thread);
     return cmt_recorder.last_span;
 }
 
@@ -143,18 +144,20 @@ static void remove_tensor(struct cmt_node *tensor)
     cmt_table_remove(&cmt_recorder.tensors, tensor);
 }
 
-static void add_tensor(uint64_t address, uint64_t size_bytes, uint32_t slot, uint32_t stack)
+static void add_tensor(const struct cmt_event *event, uint32_t slot, pthread_t thread)
 {
+    uint64_t address = event->allocation.key;
     struct cmt_node *tensor = cmt_table_find(&cmt_recorder.tensors, address);
-    struct cmt_span *span = span_at(address, slot);
+    struct cmt_span *span = span_at(address, slot, thread);
     /* A pluggable allocator may put tensors in managed memory. */
     enum cmt_memory memory = span && span->node ? cmt_tally_of(span->node)->memory : 0;
-    struct cmt_tally *tally = cmt_tally_for(stack, memory == CMT_MEMORY_PINNED ? CMT_NO_SLOT : slot,
-                                            memory, CMT_BLOCK_TENSOR);
+    struct cmt_tally *tally =
+        cmt_tally_for(event->allocation.stack, memory == CMT_MEMORY_PINNED ? CMT_NO_SLOT : slot,
+                      memory, CMT_BLOCK_TENSOR);
 
     if (tensor)
         remove_tensor(tensor);
-    cmt_recorder_tick();
+    cmt_recorder_move_to(event->clock_ns);
     cmt_pending_settle(slot);
     /* Memory that another process lent us is in none of our rows. */
     if (!tally || (span && !span->node))
@@ -162,7 +165,7 @@ static void add_tensor(uint64_t address, uint64_t size_bytes, uint32_t slot, uin
     tensor = cmt_recorder_need(CMT_TABLE_ADD(&cmt_recorder.tensors, address, struct cmt_node));
     if (!tensor)
         return;
-    cmt_node_begin(tensor, tally, size_bytes);
+    cmt_node_begin(tensor, tally, event->allocation.size_bytes);
     cmt_node_charge(tensor);
     tensor->span = span;
     if (span)
@@ -179,30 +182,52 @@ static void end_request(uint32_t slot, bool allocated)
         cmt_failures_end_request(device, allocated);
 }
 
-void cmt_record_tensor(uint64_t address, uint64_t size_bytes, uint32_t ordinal, uint32_t stack)
+void cmt_apply_tensor(const struct cmt_event *event, pthread_t thread)
 {
-    if (size_bytes > CMT_MAX_SIZE_BYTES || !cmt_recorder_enter())
-        return;
+    uint32_t slot = cmt_recorder_slot(event->allocation.ordinal);
 
-    uint32_t slot = cmt_recorder_slot(ordinal);
-
-    add_tensor(address, size_bytes, slot, stack);
+    if (!cmt_notices.has_tensors)
+        cmt_notices.has_tensors = true;
+    add_tensor(event, slot, thread);
     cmt_recorder.devices[slot].tensor_count++;
     end_request(slot, true);
-    cmt_recorder_unlock();
+}
+
+void cmt_record_tensor(uint64_t address, uint64_t size_bytes, uint32_t ordinal, uint32_t stack)
+{
+    struct cmt_event event = {
+        .kind = CMT_EVENT_TENSOR,
+        .allocation = {.key = address,
+                       .size_bytes = size_bytes,
+                       .ordinal = ordinal,
+                       .stack = stack},
+    };
+
+    if (size_bytes > CMT_MAX_SIZE_BYTES)
+        return;
+    if (!cmt_notices.has_tensors || cmt_seed_comes_from(stack))
+        cmt_journal_add_now(&event);
+    else
+        cmt_journal_add(&event);
+}
+
+void cmt_apply_tensor_free(const struct cmt_event *event)
+{
+    struct cmt_node *tensor = cmt_table_find(&cmt_recorder.tensors, event->allocation.key);
+
+    if (!tensor)
+        return;
+    cmt_recorder_move_to(event->clock_ns);
+    end_request(cmt_tally_of(tensor)->slot, false);
+    remove_tensor(tensor);
 }
 
 void cmt_record_tensor_free(uint64_t address)
 {
-    if (!cmt_recorder_enter())
-        return;
+    struct cmt_event event = {.kind = CMT_EVENT_TENSOR_FREE, .allocation.key = address};
 
-    struct cmt_node *tensor = cmt_table_find(&cmt_recorder.tensors, address);
-
-    if (tensor) {
-        cmt_recorder_tick();
-        end_request(cmt_tally_of(tensor)->slot, false);
-        remove_tensor(tensor);
-    }
-    cmt_recorder_unlock();
+    if (cmt_seed_may_be(address))
+        cmt_journal_add_now(&event);
+    else
+        cmt_journal_add(&event);
 }

@@ -1,10 +1,10 @@
 #include "interpose/stack/tables.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
+#include "interpose/host/lock.h"
 #include "interpose/stack/cache.h"
 #include "lib/snapshot/limits.h"
 
@@ -34,7 +34,7 @@ struct index {
     bool (*matches)(uint32_t entry, const void *key);
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct cmt_lock lock;
 static struct storage *storage;
 static uint32_t text_bytes, module_count, frame_count, stack_count = 1;
 static atomic_bool losses[CMT_LOSS_COUNT];
@@ -127,6 +127,8 @@ static uint32_t find_or_add(struct index *index, uint64_t key_hash, const void *
 {
     uint32_t hash = (uint32_t)key_hash | 1U << 31;
 
+    if (lock.torn)
+        return CMT_NONE;
     if (!reserve_storage() || (index->count >= index->capacity / 4 * 3 && !grow(index)))
         return lose(CMT_LOSS_MEMORY);
     for (uint32_t at = hash;; at++) {
@@ -264,10 +266,10 @@ void cmt_tables_lend(struct cmt_snapshot *snapshot)
 
 void cmt_tables_lock(void)
 {
-    pthread_mutex_lock(&lock);
+    cmt_lock_take(&lock);
 }
 
 void cmt_tables_unlock(void)
 {
-    pthread_mutex_unlock(&lock);
+    cmt_lock_release(&lock);
 }

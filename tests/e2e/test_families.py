@@ -82,3 +82,12 @@ def test_a_random_program_is_accounted_exactly(gpu, seed):
         assert report.ledger(2).other_processes_bytes == GiB
         assert [report.ledger(gpu).unexplained_bytes for gpu in range(3)] == [0, 0, 100 * MiB]
     assert run.simulator["captures_broken"] == run.simulator["unpromised_calls_in_capture"] == 0
+
+
+@pytest.mark.parametrize("threads", [2, 5, 40])
+def test_what_threads_do_in_turn_is_accounted_in_that_order(gpu, threads):
+    run = gpu.trace("relay", threads, env={"CUMEMTRACE_INTERVAL": 0})
+
+    for report, books in steps(run):
+        assert_accounted(report, books)
+    assert run.report.process.invalid_frees == 3 * threads

@@ -197,7 +197,13 @@ def test_the_first_thread_to_leave_decides_the_exit_status(gpu, host, slow_nvml)
     assert run.dump("exit")
 
 
-def test_a_handler_that_interrupts_the_recorder_can_call_exit(gpu):
-    settings = {"TSAN_OPTIONS": "report_bugs=0"}
+@pytest.mark.parametrize("lock", ["first_lock", "second_lock"])
+def test_a_handler_that_interrupts_the_holder_of_a_lock_can_call_exit(gpu, lock):
+    assert gpu.trace("interrupted", lock, status=130).stderr == ""
 
-    assert gpu.trace("interrupted", status=130, env=settings).stderr == ""
+
+def test_an_event_that_a_handler_cuts_short_holds_up_no_other(gpu):
+    run = gpu.trace("interrupted", "event", status=130)
+
+    assert run.stderr == ""
+    assert run.report_at("exit").ledger().in_use_bytes == run.simulator.live_bytes() == 3 * MiB

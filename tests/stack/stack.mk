@@ -4,7 +4,8 @@ STACK_PROBE := $(BUILD)/tests/libstackprobe.so
 test-build: $(STACK_PROBE)
 
 $(STACK_PROBE): $(call objects,tests/stack/probe.c $(wildcard interpose/stack/*.c) \
-		$(addprefix interpose/host/,clock.c files.c gate.c modules.c symbols.c)) $(BUILD)/libcmt.a
+		$(addprefix interpose/host/,clock.c files.c gate.c lock.c modules.c symbols.c)) \
+		$(BUILD)/libcmt.a
 	@mkdir -p $(@D)
 	$(CC) $(CMT_CFLAGS) $(LDFLAGS) -shared -static-libgcc -o $@ $^ \
 		-Wl,-Bsymbolic,-z,now,-z,nodelete,--exclude-libs,ALL -pthread -ldl
