@@ -24,7 +24,7 @@ test-tsan:
 	+@TSAN_OPTIONS=halt_on_error=1 $(MAKE) -s BUILD=$(BUILD)/tsan CFLAGS='-O1 -g -fsanitize=thread' \
 		TEST_PRELOAD="$$($(CC) -print-file-name=libtsan.so)" \
 		E2E_TESTS='tests/e2e/test_survival.py tests/e2e/test_families.py \
-		-k "sixteen or random or constructors"' test-e2e
+		-k "sixteen or random or constructors or in_turn"' test-e2e
 
 ARM_ROOT := $(CACHE)/aarch64
 ARM_STAMP := $(call stamp,aarch64)
