@@ -8,14 +8,16 @@ $(BUILD)/tests/unit/test_history: $(call objects,interpose/record/history.c)
 # programs are all ours. Two preloads replace malloc or need their own place in the order.
 C_TESTS := $(addprefix tests/e2e/test_,families.py failing_calls.py invalid_frees.py tensors.py \
 	routes.py survival.py)
-NOT_SANITIZED := not nth_malloc and not 32_kib
+# GCC 12's ASan does not guard its allocator's locks at fork(), so a child hangs in malloc if
+# another thread was in it.
+NOT_SANITIZED := not nth_malloc and not 32_kib and not forks_under_load and not every_fork
 
 test-sanitizers: test-asan test-tsan ## the C tests under ASan with UBSan, and under TSan
 
 ASAN_FLAGS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 
 test-asan:
-	+@FORK_COUNT=50 LSAN_OPTIONS='print_suppressions=0:suppressions="$(CURDIR)/tests/builds/leaks.supp"' \
+	+@LSAN_OPTIONS='print_suppressions=0:suppressions="$(CURDIR)/tests/builds/leaks.supp"' \
 		$(MAKE) -s BUILD=$(BUILD)/asan CFLAGS='$(ASAN_FLAGS)' \
 		TEST_PRELOAD="$$($(CC) -print-file-name=libasan.so)" \
 		E2E_TESTS='$(C_TESTS) $(addprefix tests/e2e/test_,report.py diff.py) -k "$(NOT_SANITIZED)"' test

@@ -21,8 +21,7 @@ def plugin(gpu):
 
 
 def test_forks_under_load_leave_children_that_work_and_write_nothing(gpu, host):
-    # To a leak checker, whatever another thread had in hand at the fork is lost in the child.
-    run = gpu.trace(host, "forks", FORK_COUNT, env={**BUSY, "ASAN_OPTIONS": "detect_leaks=0"})
+    run = gpu.trace(host, "forks", FORK_COUNT, env=BUSY)
 
     assert run.stderr == ""
     assert [path.name.endswith("-exit.cmt") for path in run.dumps] == [True]
@@ -184,7 +183,7 @@ def test_a_stalled_nvml_does_not_hold_up_every_fork(gpu, host):
     gpu.configure(nvml="stalled")
 
     # At a second each, these would pass the time limit.
-    run = gpu.trace(host, "forks", 200, env={"ASAN_OPTIONS": "detect_leaks=0"}, timeout=120)
+    run = gpu.trace(host, "forks", 200, timeout=120)
 
     assert run.report.ledger().in_use_bytes == MiB
 
