@@ -15,9 +15,12 @@ NOT_SANITIZED := not nth_malloc and not 32_kib and not forks_under_load and not 
 test-sanitizers: test-asan test-tsan ## the C tests under ASan with UBSan, and under TSan
 
 ASAN_FLAGS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+# GCC 12's runtime takes a thread-local block that lies 16 bytes into a page for one with glibc
+# 2.19's header, and its leak check then crashes on the bounds that it read there.
+LEAK_OPTIONS := intercept_tls_get_addr=0:print_suppressions=0
 
 test-asan:
-	+@LSAN_OPTIONS='print_suppressions=0:suppressions="$(CURDIR)/tests/builds/leaks.supp"' \
+	+@LSAN_OPTIONS='$(LEAK_OPTIONS):suppressions="$(CURDIR)/tests/builds/leaks.supp"' \
 		$(MAKE) -s BUILD=$(BUILD)/asan CFLAGS='$(ASAN_FLAGS)' \
 		TEST_PRELOAD="$$($(CC) -print-file-name=libasan.so)" \
 		E2E_TESTS='$(C_TESTS) $(addprefix tests/e2e/test_,report.py diff.py) -k "$(NOT_SANITIZED)"' test
