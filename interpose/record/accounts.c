@@ -110,14 +110,14 @@ static void set_state(struct cmt_node *node, enum cmt_node_state state)
     if (CMT_LIKELY(!tally->seeds_backward) || was_in_use == is_in_use(state))
         return;
     cmt_recorder.seed_count += was_in_use ? -1 : 1;
-    if (!was_in_use && cmt_recorder.seed_count == 1)
+    if (!was_in_use && cmt_recorder.seed_count == 1) {
         cmt_notices.seed_stack = tally->stack;
-    else if (!cmt_recorder.seed_count || tally->stack != cmt_notices.seed_stack)
-        cmt_notices.seed_stack = CMT_STACK_EMPTY;
-    if (!was_in_use && cmt_recorder.seed_count == 1)
         cmt_notices.seed_key = node->entry.key;
-    else
-        cmt_notices.seed_key = cmt_recorder.seed_count ? CMT_SEVERAL_KEYS : 0;
+        return;
+    }
+    if (!cmt_recorder.seed_count || tally->stack != cmt_notices.seed_stack)
+        cmt_notices.seed_stack = CMT_STACK_EMPTY;
+    cmt_notices.seed_key = cmt_recorder.seed_count ? CMT_SEVERAL_KEYS : 0;
 }
 
 bool cmt_seed_comes_from(uint32_t stack)

@@ -139,6 +139,7 @@ static __attribute__((noinline)) struct journal *claim(void)
                        pthread_setspecific(books.key, journal) != 0;
     own.journal = own.goes_without ? NULL : journal;
     if (own.journal) {
+        /* Its last owner may have written, and ended, since we took the lock. */
         cmt_journal_catch_up();
         journal->owner = &own;
         journal->thread = pthread_self();
@@ -210,6 +211,7 @@ void cmt_journal_add(struct cmt_event *event)
 
 void cmt_journal_reset(void)
 {
+    /* One more, which a thread of the parent's may have been claiming at the fork. */
     for (size_t i = 0; i < CMT_MIN(books.journal_count + 1, JOURNAL_COUNT); i++) {
         journals[i].written = journals[i].applied = 0;
         journals[i].owner = NULL;

@@ -1,10 +1,10 @@
 /* A ring of the latest launches. Those that no good wait has followed are a fault's suspects. */
 #include "interpose/record/journal.h"
 #include "interpose/record/state.h"
+#include "interpose/stack/cache.h"
 #include "lib/base/macros.h"
 
 #define MOST_KERNELS 65536
-#define NAMED_BITS 12
 #define MOST_NAME_BYTES (4 * CMT_MIB)
 
 struct kernel {
@@ -29,7 +29,6 @@ static struct {
     struct cmt_table kernels;
     struct cmt_arena names;
     uint64_t name_bytes;
-    uint64_t epoch;
 
     /* The latest record of a few events. One that has been displaced just clears nothing. */
     struct recorded_event {
@@ -40,24 +39,21 @@ static struct {
     } events[61];
 } launches;
 
-/* Read without the lock: some of the functions that need no naming, each at a place by its hash. */
-static _Atomic uint64_t named[1 << NAMED_BITS];
+/* Read without the lock. */
+static struct {
+    _Atomic uint64_t epoch;     /* of handles: a module that is unloaded frees its own for reuse */
+    struct cmt_cache functions; /* some of those that need no naming in this epoch */
+} named;
 
-static _Atomic uint64_t *named_place(uint64_t function)
+static uint64_t named_key(uint64_t function)
 {
-    return &named[function * 0x9e3779b97f4a7c15 >> (64 - NAMED_BITS)];
-}
-
-static void forget_named(void)
-{
-    for (size_t i = 0; i < CMT_COUNT(named); i++)
-        atomic_store_explicit(&named[i], 0, memory_order_relaxed);
+    return cmt_cache_hash(named.epoch, function);
 }
 
 void cmt_launches_reset(void)
 {
     memset(&launches, 0, sizeof(launches));
-    forget_named();
+    named.epoch++;
 }
 
 void cmt_apply_launch(const struct cmt_event *event)
@@ -81,20 +77,20 @@ static __attribute__((noinline)) bool needs_naming(uint64_t function)
         return false;
 
     const struct kernel *kernel = cmt_table_find(&launches.kernels, function);
-    bool is_named =
-        kernel ? kernel->epoch == launches.epoch : launches.kernels.count == MOST_KERNELS;
+    bool is_named = kernel ? kernel->epoch == named.epoch : launches.kernels.count == MOST_KERNELS;
 
     if (is_named)
-        *named_place(function) = function;
+        cmt_cache_put(&named.functions, named_key(function), 0);
     cmt_recorder_unlock();
     return !is_named;
 }
 
 bool cmt_record_launch(const struct cmt_launch_event *launch)
 {
-    uint64_t function = launch->function;
+    uint64_t function = launch->function, unused;
 
-    if (function && *named_place(function) != function && needs_naming(function))
+    if (function && !cmt_cache_get(&named.functions, named_key(function), &unused) &&
+        needs_naming(function))
         return false;
     cmt_journal_add(&(struct cmt_event){.kind = CMT_EVENT_LAUNCH, .launch = *launch});
     return true;
@@ -123,7 +119,7 @@ void cmt_record_kernel(uint64_t function, const char *name)
         kernel = cmt_recorder_need(CMT_TABLE_ADD(&launches.kernels, function, struct kernel));
     if (kernel) {
         kernel->name = keep_name(name, kernel->name);
-        kernel->epoch = launches.epoch;
+        kernel->epoch = named.epoch;
     }
     cmt_recorder_unlock();
 }
@@ -131,8 +127,7 @@ void cmt_record_kernel(uint64_t function, const char *name)
 void cmt_record_forget_kernels(void)
 {
     cmt_recorder_lock();
-    launches.epoch++;
-    forget_named();
+    named.epoch++;
     cmt_recorder_unlock();
 }
 
