@@ -1,6 +1,8 @@
 /*
- * The reader's malloc. libdw, regcomp and fts_open crash or go wrong when theirs fails, so the
- * reader ends at the first failure, with the cause, and never prints a report with a part missing.
+ * The reader ends at the first allocation that fails, with the cause, and never prints a report
+ * with a part missing. So nothing in tools checks for a lack of memory: not from malloc, jansson,
+ * an arena or a buffer, nor as the -ENOMEM of a function in lib. malloc itself is replaced, because
+ * libdw, regcomp and fts_open crash or go wrong when theirs fails.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -8,15 +10,25 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "lib/base/arena.h"
 #include "lib/base/units.h"
 #include "tools/io/diagnostic.h"
+
+void cmt_memory_ran_out(void)
+{
+    static const char message[] = "cumemtrace: not enough memory on this machine\n";
+
+    while (write(STDERR_FILENO, message, sizeof(message) - 1) < 0 && errno == EINTR)
+        continue;
+    quick_exit(CMT_EXIT_FAILED);
+}
 
 /* A sanitizer brings its own, and calls it before this could work. */
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 
 #define VISIBLE __attribute__((visibility("default")))
 
-/* A larger size comes from a damaged binary, which its caller will refuse by itself. */
+/* libelf and libdw ask for more than this if a binary is damaged, and then refuse it themselves. */
 #define ABSURD_BYTES (4 * CMT_GIB)
 
 static struct {
@@ -41,13 +53,9 @@ static bool find_next(void)
 
 static void *checked(void *memory, size_t size)
 {
-    static const char message[] = "cumemtrace: not enough memory on this machine\n";
-
-    if (memory || !size || size >= ABSURD_BYTES)
-        return memory;
-    while (write(STDERR_FILENO, message, sizeof(message) - 1) < 0 && errno == EINTR)
-        continue;
-    quick_exit(CMT_EXIT_FAILED);
+    if (!memory && size && size < ABSURD_BYTES)
+        cmt_memory_ran_out();
+    return memory;
 }
 
 VISIBLE void *malloc(size_t size)

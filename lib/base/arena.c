@@ -20,6 +20,17 @@ struct cmt_arena_chunk {
     _Alignas(max_align_t) char bytes[];
 };
 
+__attribute__((weak)) void cmt_memory_ran_out(void)
+{
+}
+
+static void *fail(struct cmt_arena *arena)
+{
+    cmt_memory_ran_out();
+    arena->failed = true;
+    return NULL;
+}
+
 static struct cmt_arena_chunk *add_chunk(struct cmt_arena *arena, size_t size_bytes)
 {
     /* A large array gets a chunk of its own, behind the one that is being filled. */
@@ -43,17 +54,13 @@ void *cmt_arena_array(struct cmt_arena *arena, size_t count, size_t item_size)
     struct cmt_arena_chunk *chunk = arena->chunks;
     size_t size_bytes;
 
-    if (__builtin_mul_overflow(count, item_size, &size_bytes) || size_bytes > SIZE_MAX / 4) {
-        arena->failed = true;
-        return NULL;
-    }
+    if (__builtin_mul_overflow(count, item_size, &size_bytes) || size_bytes > SIZE_MAX / 4)
+        return fail(arena);
     size_bytes = (size_bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     if (!chunk || chunk->size_bytes - chunk->used_bytes < size_bytes)
         chunk = add_chunk(arena, size_bytes);
-    if (!chunk) {
-        arena->failed = true;
-        return NULL;
-    }
+    if (!chunk)
+        return fail(arena);
     chunk->used_bytes += size_bytes;
     return chunk->bytes + chunk->used_bytes - size_bytes;
 }

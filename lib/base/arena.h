@@ -17,6 +17,9 @@ struct cmt_arena {
     bool failed;
 };
 
+/* Called when an arena or a buffer cannot grow. It does nothing, unless the program has its own. */
+void cmt_memory_ran_out(void);
+
 /* Zeroed and aligned for any type. A count of 0 gives a valid pointer. */
 void *cmt_arena_array(struct cmt_arena *arena, size_t count, size_t item_size);
 #define CMT_ARENA_NEW(arena, type, count) ((type *)cmt_arena_array(arena, count, sizeof(type)))

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/arena.h"
 #include "lib/base/macros.h"
 
 enum {
@@ -24,6 +25,7 @@ static bool make_room(struct cmt_buffer *buffer, size_t size)
     uint8_t *bytes = realloc(buffer->bytes, capacity);
 
     if (!bytes) {
+        cmt_memory_ran_out();
         buffer->failed = true;
         return false;
     }

@@ -28,6 +28,12 @@ static __attribute__((noreturn)) void refute(const char *claim)
     abort();
 }
 
+/* The sanitizer aborts if malloc fails, so only a size that overflows comes here. */
+void cmt_memory_ran_out(void)
+{
+    refute("every size can be allocated");
+}
+
 struct capture {
     FILE *stream;
     char *text;
@@ -78,7 +84,7 @@ static void print_json(json_t *document)
 {
     struct capture capture;
 
-    REQUIRE(cmt_json_print(document, start_capture(&capture)) == 0);
+    cmt_json_print(document, start_capture(&capture));
     REQUIRE(fflush(capture.stream) == 0);
     check_text(&capture);
     end_capture(&capture, check_json);
@@ -88,7 +94,7 @@ static void print_json(json_t *document)
 static void render(struct cmt_report *report, uint32_t choice)
 {
     static const struct {
-        int (*write)(const struct cmt_export *);
+        void (*write)(const struct cmt_export *);
         void (*check)(const struct capture *);
     } exports[] = {
         {cmt_export_pytorch, check_nothing}, {cmt_export_pprof, check_nothing},
@@ -106,23 +112,23 @@ static void render(struct cmt_report *report, uint32_t choice)
     struct cmt_terminal out = {.stream = start_capture(&capture),
                                .width = CMT_TERMINAL_LEAST_WIDTH + (choice >> 8) % 120,
                                .height = (choice >> 12) % 50};
-    struct cmt_findings findings;
+    struct cmt_findings findings = cmt_findings_gather(report, NULL);
     size_t output = (choice >> 20) % (CMT_COUNT(exports) + 3);
 
-    REQUIRE(cmt_findings_gather(report, NULL, &findings) == 0);
     cmt_findings_print(&out, &findings, view.top);
     cmt_view_print(&out, report, &findings);
-    REQUIRE(!view.peak || cmt_report_move_to_peak(report) == 0);
+    if (view.peak)
+        cmt_report_move_to_peak(report);
     cmt_report_print(&out, report, &view);
-    REQUIRE(cmt_terminal_close(&out) == 0);
+    cmt_terminal_close(&out);
     end_capture(&capture, check_text);
     if (output < CMT_COUNT(exports)) {
         struct cmt_export export = {report, view.whole_stacks, start_capture(&capture)};
 
-        REQUIRE(exports[output].write(&export) == 0);
+        exports[output].write(&export);
         end_capture(&capture, exports[output].check);
     } else if (output == CMT_COUNT(exports)) {
-        REQUIRE(cmt_html_write(report, &view, start_capture(&capture)) == 0);
+        cmt_html_write(report, &view, start_capture(&capture));
         end_capture(&capture, check_nothing);
     } else {
         print_json(output % 2 ? cmt_findings_json(&findings) : cmt_report_json(report, &view));
@@ -164,7 +170,7 @@ static void report_on(struct cmt_report *report, uint32_t choice)
             inputs[count++] = (struct cmt_job_input){catalog->entries[member->shown].snapshot,
                                                      .fate = member->fate};
         }
-    REQUIRE(cmt_report_analyse(inputs, paths, count, report) == 0);
+    cmt_report_analyse(inputs, paths, count, report);
     analyse_further(report);
     render(report, choice);
 }

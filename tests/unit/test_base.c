@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "lib/base/arena.h"
 #include "lib/base/bytes.h"
 #include "lib/base/macros.h"
 #include "lib/base/setting.h"
@@ -118,9 +119,27 @@ static void every_amount_comes_back(void **state)
     cmt_buffer_release(&buffer);
 }
 
+static unsigned shortage_count;
+
+void cmt_memory_ran_out(void)
+{
+    shortage_count++;
+}
+
+static void the_program_hears_of_an_array_whose_size_overflows(void **state)
+{
+    struct cmt_arena arena = {0};
+
+    (void)state;
+    assert_null(cmt_arena_array(&arena, SIZE_MAX / 2, 4));
+    assert_true(arena.failed);
+    assert_int_equal(shortage_count, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_program_hears_of_an_array_whose_size_overflows),
         cmocka_unit_test(sizes_have_three_digits_and_never_round_up_to_1024),
         cmocka_unit_test(durations_are_read_in_any_usual_spelling),
         cmocka_unit_test(settings_lose_their_padding_and_nothing_else),

@@ -80,7 +80,7 @@ static void test_columns_line_up_and_lines_break_between_words(void **state)
     cmt_table_print(&table);
     cmt_terminal_wrap(&out, 2, CMT_STYLE_PLAIN,
                       "it asked for 1.50 GiB A_SETTING_THAT_IS_TOO_LONG=1 ok");
-    assert_int_equal(cmt_terminal_close(&out), 0);
+    cmt_terminal_close(&out);
     fclose(out.stream);
     assert_string_equal(text, "  site          size\n"
                               "  模型           1 B\n"
@@ -111,8 +111,7 @@ static struct cmt_snapshot *expand_recursion(uint32_t depth)
     snapshot->failure.description.forward_stack = 1;
     CMT_ARENA_APPEND(arena, snapshot->blocks, snapshot->block_count)->description.forward_stack = 1;
     CMT_ARENA_APPEND(arena, snapshot->step_histories, snapshot->step_history_count)->stack = 1;
-    assert_int_equal(cmt_inlined_expand(snapshot, &(struct cmt_places){places, CMT_COUNT(places)}),
-                     0);
+    cmt_inlined_expand(snapshot, &(struct cmt_places){places, CMT_COUNT(places)});
     return snapshot;
 }
 

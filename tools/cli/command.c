@@ -71,7 +71,6 @@ static int check_choice(const struct cmt_command *command, const struct cmt_argu
 
     for (const char *rest = option->value, *choice;
          (choice = cmt_text_next_item(arena, &rest, "|"));) {
-
         if (strcmp(choice, argument->value) == 0)
             return CMT_EXIT_OK;
         cmt_suggestion_offer(&suggestion, choice);
@@ -177,8 +176,6 @@ int cmt_arguments_parse(const struct cmt_command *command, char **words, struct 
         .given = CMT_ARENA_NEW(arena, struct cmt_argument, word_count),
         .operands = CMT_ARENA_NEW(arena, char *, word_count + 1),
     };
-    if (arena->failed)
-        return cmt_complain_of_memory();
     for (; *words; words++) {
         if (!takes_options || (*words)[0] != '-' || !(*words)[1]) {
             arguments->operands[arguments->operand_count++] = *words;

@@ -96,7 +96,7 @@ static void print_changes(struct cmt_terminal *out, const struct cmt_diff *diff,
         cmt_terminal_line(out, CMT_STYLE_FAINT, "  %zu unchanged", diff->unchanged_count);
 }
 
-static int print_text(const struct cmt_comparison *comparison, size_t top)
+static void print_text(const struct cmt_comparison *comparison, size_t top)
 {
     struct cmt_terminal out = cmt_terminal_open(stdout);
 
@@ -108,7 +108,7 @@ static int print_text(const struct cmt_comparison *comparison, size_t top)
         print_rows(&out, "By kind", "kind", comparison->kinds, CMT_KIND_COUNT, 0);
     print_rows(&out, "By keeper", "keeper", comparison->keepers, comparison->keeper_count, top);
     print_changes(&out, &comparison->sites, top);
-    return cmt_terminal_close(&out);
+    cmt_terminal_close(&out);
 }
 
 static json_t *change_json(const struct cmt_change *change)
@@ -139,39 +139,35 @@ static json_t *row_json(const char *key, const char *name, const struct cmt_comp
                      cmt_json_size(row->bytes[0]), "bytes_after", cmt_json_size(row->bytes[1]));
 }
 
-static int print_json(const struct cmt_comparison *comparison)
+static void print_json(const struct cmt_comparison *comparison)
 {
     json_t *changes = json_array(), *kinds = json_array();
     json_t *keepers = comparison->has_keepers ? json_array() : json_null();
     json_t *notes = cmt_json_texts(comparison->sides[0].notes, comparison->sides[0].note_count);
 
-    for (size_t i = 0; changes && i < comparison->sites.count; i++)
-        changes = cmt_json_append(changes, change_json(&comparison->sites.changes[i]));
+    for (size_t i = 0; i < comparison->sites.count; i++)
+        cmt_json_append(changes, change_json(&comparison->sites.changes[i]));
     for (size_t i = 0; i < comparison->sides[1].note_count; i++)
-        notes = cmt_json_append(notes, cmt_json_text(comparison->sides[1].notes[i]));
+        cmt_json_append(notes, cmt_json_text(comparison->sides[1].notes[i]));
     for (enum cmt_kind kind = 0; kind < CMT_KIND_COUNT; kind++)
-        kinds =
-            cmt_json_append(kinds, row_json("kind", cmt_kind_code(kind), &comparison->kinds[kind]));
+        cmt_json_append(kinds, row_json("kind", cmt_kind_code(kind), &comparison->kinds[kind]));
     for (size_t i = 0; i < comparison->keeper_count; i++)
-        keepers = cmt_json_append(
-            keepers, row_json("path", comparison->keepers[i].name, &comparison->keepers[i]));
-    return cmt_json_print(json_pack("{si so so so so}", "schema", CMT_JSON_SCHEMA, "changes",
-                                    changes, "kinds", kinds, "keepers", keepers, "notes", notes),
-                          stdout);
+        cmt_json_append(keepers,
+                        row_json("path", comparison->keepers[i].name, &comparison->keepers[i]));
+    cmt_json_print(json_pack("{si so so so so}", "schema", CMT_JSON_SCHEMA, "changes", changes,
+                             "kinds", kinds, "keepers", keepers, "notes", notes),
+                   stdout);
 }
 
-static int compare(const struct cmt_arguments *arguments, struct cmt_comparison *comparison)
+static void compare(const struct cmt_arguments *arguments, struct cmt_comparison *comparison)
 {
-    int result = 0;
-
-    for (size_t side = 0; comparison->peak && !result && side < 2; side++)
-        result = cmt_report_move_to_peak(&comparison->sides[side]);
-    result = result ? result : cmt_comparison_make(comparison);
-    if (!result && cmt_arguments_flag(arguments, "json"))
-        result = print_json(comparison);
-    else if (!result)
-        result = print_text(comparison, cmt_arguments_count(arguments, "top", DEFAULT_TOP));
-    return result ? cmt_complain_of_memory() : CMT_EXIT_OK;
+    for (size_t side = 0; comparison->peak && side < 2; side++)
+        cmt_report_move_to_peak(&comparison->sides[side]);
+    cmt_comparison_make(comparison);
+    if (cmt_arguments_flag(arguments, "json"))
+        print_json(comparison);
+    else
+        print_text(comparison, cmt_arguments_count(arguments, "top", DEFAULT_TOP));
 }
 
 static int run(const struct cmt_arguments *arguments)
@@ -191,7 +187,7 @@ static int run(const struct cmt_arguments *arguments)
     if (status == CMT_EXIT_OK)
         status = cmt_report_load(&request, &comparison.sides[1]);
     if (status == CMT_EXIT_OK)
-        status = compare(arguments, &comparison);
+        compare(arguments, &comparison);
     cmt_report_release(&comparison.sides[0]);
     cmt_report_release(&comparison.sides[1]);
     return status;

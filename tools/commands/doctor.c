@@ -116,7 +116,7 @@ static int run(const struct cmt_arguments *arguments)
     enum cmt_health worst = CMT_HEALTH_OK;
 
     if (examinations == MAP_FAILED)
-        return cmt_complain_of_memory();
+        cmt_memory_ran_out();
 
     struct cmt_terminal out = cmt_terminal_open(stdout);
 
@@ -134,7 +134,8 @@ static int run(const struct cmt_arguments *arguments)
                       "pools of ONNX Runtime, RMM and (without a hook) CuPy. It cannot trace "
                       "programs that ignore LD_PRELOAD, such as set-uid ones.");
     munmap(examinations, CMT_COUNT(checks) * sizeof(*examinations));
-    return cmt_terminal_close(&out) == 0 ? CMT_EXIT_OK : cmt_complain_of_memory();
+    cmt_terminal_close(&out);
+    return CMT_EXIT_OK;
 }
 
 static const struct cmt_option options[] = {

@@ -140,9 +140,9 @@ static size_t count_silent(const struct request *request, bool complain)
 {
     struct cmt_catalog catalog;
     size_t count = 0;
-    int result = cmt_catalog_read((char *[]){(char *)request->directory}, 1, &catalog);
 
-    for (size_t i = 0; !result && i < catalog.run_count; i++) {
+    cmt_catalog_read((char *[]){(char *)request->directory}, 1, &catalog);
+    for (size_t i = 0; i < catalog.run_count; i++) {
         for (size_t j = 0; j < catalog.runs[i].member_count; j++) {
             const struct cmt_run_member *member = &catalog.runs[i].members[j];
             const struct cmt_card *latest = &catalog.cards[member->latest];
@@ -224,10 +224,6 @@ static int ask_in_directory(struct request *request, const struct cmt_arguments 
 {
     char *path = cmt_arena_copy(request->arena, request->directory, strlen(request->directory) + 1);
     struct stat status;
-
-    if (request->arena->failed)
-        return cmt_complain_of_memory();
-
     size_t made = make_directories(path);
     int reason = errno;
 

@@ -9,7 +9,7 @@
 
 static const struct format {
     const char *name;
-    int (*write)(const struct cmt_export *export);
+    void (*write)(const struct cmt_export *export);
     bool is_binary;
     bool holds_one_process;
 } formats[] = {
@@ -56,10 +56,7 @@ static int write_file(const struct cmt_arguments *arguments, const struct format
                           format->name);
     }
     export.stream = output.stream;
-    if (format->write(&export) != 0) {
-        cmt_output_discard(&output);
-        return cmt_complain_of_memory();
-    }
+    format->write(&export);
     if (cmt_output_commit(&output) != CMT_EXIT_OK)
         return CMT_EXIT_FAILED;
     /* These formats have no place for notes that their readers would show. */

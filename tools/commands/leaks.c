@@ -12,7 +12,6 @@ enum {
 static int read_suppressions(const struct cmt_arguments *arguments,
                              struct cmt_suppressions *suppressions)
 {
-
     for (size_t i = 0; i < arguments->given_count; i++)
         if (strcmp(arguments->given[i].option->name, "suppressions") == 0 &&
             cmt_suppressions_read(arguments->given[i].value, arguments->arena, suppressions) !=
@@ -21,24 +20,17 @@ static int read_suppressions(const struct cmt_arguments *arguments,
     return CMT_EXIT_OK;
 }
 
-static int print(const struct cmt_arguments *arguments, const struct cmt_findings *findings)
-{
-    if (cmt_arguments_flag(arguments, "json"))
-        return cmt_json_print(cmt_findings_json(findings), stdout);
-
-    struct cmt_terminal out = cmt_terminal_open(stdout);
-
-    cmt_findings_print(&out, findings, cmt_arguments_count(arguments, "top", DEFAULT_TOP));
-    return cmt_terminal_close(&out);
-}
-
 static int show(const struct cmt_arguments *arguments, struct cmt_report *report,
                 struct cmt_suppressions *suppressions)
 {
-    struct cmt_findings findings;
+    struct cmt_findings findings = cmt_findings_gather(report, suppressions);
+    struct cmt_terminal out = cmt_terminal_open(stdout);
 
-    if (cmt_findings_gather(report, suppressions, &findings) || print(arguments, &findings))
-        return cmt_complain_of_memory();
+    if (cmt_arguments_flag(arguments, "json"))
+        cmt_json_print(cmt_findings_json(&findings), stdout);
+    else
+        cmt_findings_print(&out, &findings, cmt_arguments_count(arguments, "top", DEFAULT_TOP));
+    cmt_terminal_close(&out);
     if (!cmt_arguments_flag(arguments, "check"))
         return CMT_EXIT_OK;
     if (findings.too_short)

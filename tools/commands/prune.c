@@ -128,15 +128,14 @@ static int prune(struct pruning *pruning, size_t keep_count)
         return cmt_complain("%s: cannot read it: %s", pruning->directory, strerror(errno));
     if (!S_ISDIR(status.st_mode))
         return cmt_complain("%s: not a directory", pruning->directory);
-    if (cmt_catalog_read((char *[]){(char *)pruning->directory}, 1, catalog) != 0)
-        return cmt_complain_of_memory();
+    cmt_catalog_read((char *[]){(char *)pruning->directory}, 1, catalog);
     if (catalog->shortage)
         return cmt_complain("cannot read all the dumps: %s", strerror(catalog->shortage));
     for (size_t i = 0; i < catalog->problem_count; i++)
         cmt_complain("left alone, with its run: %s", catalog->problems[i]);
     for (size_t i = 0; i + keep_count < catalog->run_count; i++)
         prune_run(pruning, &catalog->runs[i]);
-    return catalog->arena.failed ? cmt_complain_of_memory() : pruning->status;
+    return pruning->status;
 }
 
 static int run(const struct cmt_arguments *arguments)

@@ -54,22 +54,19 @@ static int write_page(const char *path, const struct cmt_report *report,
 
     if (cmt_output_open(&output, path) != CMT_EXIT_OK)
         return CMT_EXIT_FAILED;
-    if (cmt_html_write(report, view, output.stream) != 0) {
-        cmt_output_discard(&output);
-        return cmt_complain_of_memory();
-    }
+    cmt_html_write(report, view, output.stream);
     return cmt_output_commit(&output);
 }
 
-static int print(const struct cmt_report *report, const struct cmt_report_view *view, bool json)
+static void print(const struct cmt_report *report, const struct cmt_report_view *view, bool json)
 {
-    if (json)
-        return cmt_json_print(cmt_report_json(report, view), stdout);
-
     struct cmt_terminal out = cmt_terminal_open(stdout);
 
-    cmt_report_print(&out, report, view);
-    return cmt_terminal_close(&out);
+    if (json)
+        cmt_json_print(cmt_report_json(report, view), stdout);
+    else
+        cmt_report_print(&out, report, view);
+    cmt_terminal_close(&out);
 }
 
 static int run(const struct cmt_arguments *arguments)
@@ -97,12 +94,12 @@ static int run(const struct cmt_arguments *arguments)
 
     if (status == CMT_EXIT_OK)
         status = choose_focus(arguments, &report.job, request.detail, &view);
-    if (status == CMT_EXIT_OK && view.peak && cmt_report_move_to_peak(&report) != 0)
-        status = cmt_complain_of_memory();
+    if (status == CMT_EXIT_OK && view.peak)
+        cmt_report_move_to_peak(&report);
     if (status == CMT_EXIT_OK && page)
         status = write_page(page, &report, &view);
-    if (status == CMT_EXIT_OK && (!page || json) && print(&report, &view, json) != 0)
-        status = cmt_complain_of_memory();
+    if (status == CMT_EXIT_OK && (!page || json))
+        print(&report, &view, json);
     if (status == CMT_EXIT_OK && cmt_report_is_inconclusive(&report))
         status = CMT_EXIT_FAILED;
     cmt_report_release(&report);

@@ -86,37 +86,36 @@ static int check_values(const struct cmt_arguments *arguments)
 }
 
 /* Each option is named after its variable. */
-static int export_option(const struct cmt_argument *argument)
+static void export_option(const struct cmt_argument *argument)
 {
     char name[64];
 
     snprintf(name, sizeof(name), "CUMEMTRACE_%s", argument->option->name);
     for (char *letter = name; *letter; letter++)
         *letter = (char)toupper((unsigned char)*letter);
-    return setenv(name, argument->option->type == CMT_OPTION_FLAG ? "1" : argument->value, true);
+    setenv(name, argument->option->type == CMT_OPTION_FLAG ? "1" : argument->value, true);
 }
 
 /* Absolute, so that the program's children share it wherever they start. */
-static int export_directory(struct cmt_arena *arena)
+static void export_directory(struct cmt_arena *arena)
 {
     const char *directory = cmt_catalog_default_directory(arena);
     char current[PATH_MAX];
 
     if (directory[0] != '/' && getcwd(current, sizeof(current)))
         directory = cmt_arena_printf(arena, "%s/%s", current[1] ? current : "", directory);
-    return setenv("CUMEMTRACE_DIR", directory, true);
+    setenv("CUMEMTRACE_DIR", directory, true);
 }
 
-static int export_run(struct cmt_arena *arena)
+static void export_run(struct cmt_arena *arena)
 {
     char given[PATH_MAX];
 
-    if (cmt_setting_trim(getenv("CUMEMTRACE_RUN"), given, sizeof(given)) != -ENOENT)
-        return 0;
-    return setenv(
-        "CUMEMTRACE_RUN",
-        cmt_arena_printf(arena, "%" PRIx64 "-%d", cmt_clock_read_ns(CLOCK_REALTIME), getpid()),
-        true);
+    if (cmt_setting_trim(getenv("CUMEMTRACE_RUN"), given, sizeof(given)) == -ENOENT)
+        setenv(
+            "CUMEMTRACE_RUN",
+            cmt_arena_printf(arena, "%" PRIx64 "-%d", cmt_clock_read_ns(CLOCK_REALTIME), getpid()),
+            true);
 }
 
 static int prepare(const struct cmt_arguments *arguments, struct cmt_arena *arena)
@@ -124,10 +123,9 @@ static int prepare(const struct cmt_arguments *arguments, struct cmt_arena *aren
     struct cmt_error error;
 
     for (size_t i = 0; i < arguments->given_count; i++)
-        if (export_option(&arguments->given[i]) != 0)
-            return cmt_complain_of_memory();
-    if (export_directory(arena) != 0 || export_run(arena) != 0 || arena->failed)
-        return cmt_complain_of_memory();
+        export_option(&arguments->given[i]);
+    export_directory(arena);
+    export_run(arena);
     return cmt_preload_export(arena, &error) == 0 ? CMT_EXIT_OK : cmt_complain("%s", error.message);
 }
 

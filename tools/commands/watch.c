@@ -1,5 +1,4 @@
 /* cumemtrace watch: a live view of a directory's latest dumps. */
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -36,7 +35,7 @@ static bool is_alive(const struct cmt_job_process *process)
 
 static void draw_job(struct cmt_terminal *out, struct cmt_report *report, struct picture *picture)
 {
-    struct cmt_findings findings;
+    struct cmt_findings findings = cmt_findings_gather(report, NULL);
 
     picture->over = true;
     for (size_t i = 0; i < report->job.process_count; i++) {
@@ -46,14 +45,11 @@ static void draw_job(struct cmt_terminal *out, struct cmt_report *report, struct
             picture->state * 31 + process->fate.last_seen_unix_ns + process->fate.state;
         picture->over &= !is_alive(process);
     }
-    if (cmt_findings_gather(report, NULL, &findings) == 0)
-        cmt_view_print(out, report, &findings);
-    else
-        out->arena.failed = true;
+    cmt_view_print(out, report, &findings);
 }
 
-/* Drawn in memory, so that a terminal never shows half of one. Returns 0 or -ENOMEM. */
-static int draw(const struct cmt_load_request *request, bool in_place, struct picture *picture)
+/* Drawn in memory, so that a terminal never shows half of one. */
+static void draw(const struct cmt_load_request *request, bool in_place, struct picture *picture)
 {
     struct cmt_terminal out = cmt_terminal_open(stdout);
     struct cmt_report report;
@@ -63,8 +59,6 @@ static int draw(const struct cmt_load_request *request, bool in_place, struct pi
     if (!in_place)
         out.height = 0;
     out.stream = open_memstream(&picture->text, &size);
-    if (!out.stream)
-        return -ENOMEM;
     picture->status = cmt_report_load(request, &report);
     cmt_terminal_print(&out, CMT_STYLE_STRONG, "%s",
                        cmt_width_fit(&out.arena, request->paths[0], out.width / 2, CMT_CUT_START));
@@ -75,10 +69,8 @@ static int draw(const struct cmt_load_request *request, bool in_place, struct pi
     else
         cmt_terminal_wrap(&out, 0, CMT_STYLE_PLAIN, "Waiting. %s", report.error.message);
     cmt_report_release(&report);
-
-    bool lost = fclose(out.stream) != 0;
-
-    return cmt_terminal_close(&out) || lost ? -ENOMEM : 0;
+    fclose(out.stream);
+    cmt_terminal_close(&out);
 }
 
 static int draw_once(struct cmt_load_request *request)
@@ -86,18 +78,16 @@ static int draw_once(struct cmt_load_request *request)
     struct picture picture;
 
     request->quiet = false;
-
-    int status = draw(request, false, &picture) ? cmt_complain_of_memory() : picture.status;
-
-    if (status == CMT_EXIT_OK)
+    draw(request, false, &picture);
+    if (picture.status == CMT_EXIT_OK)
         fputs(picture.text, stdout);
     free(picture.text);
-    return status;
+    return picture.status;
 }
 
 /* A pipe gets a picture only when there is news, and its end when the job is over. */
-static int follow(const struct cmt_load_request *request, struct cmt_screen *screen,
-                  uint64_t interval_ns)
+static void follow(const struct cmt_load_request *request, struct cmt_screen *screen,
+                   uint64_t interval_ns)
 {
     uint64_t shown_state = 0, rest_ns;
     bool first = true, over = false;
@@ -105,23 +95,20 @@ static int follow(const struct cmt_load_request *request, struct cmt_screen *scr
     do {
         clock_t began = clock();
         struct picture picture;
-        int result = draw(request, screen->in_place, &picture);
 
-        if (!result && (screen->in_place || first || picture.state != shown_state)) {
+        draw(request, screen->in_place, &picture);
+        if (screen->in_place || first || picture.state != shown_state) {
             if (!screen->in_place && !first)
                 putchar('\n');
             cmt_screen_show(screen, picture.text, picture.height);
         }
         free(picture.text);
-        if (result)
-            return result;
         /* The dumps of a thousand ranks take a while to read, and the job needs the cores. */
         rest_ns = REST_PER_WORK * (uint64_t)(clock() - began) * (CMT_SECOND_NS / CLOCKS_PER_SEC);
         first = false;
         shown_state = picture.state;
         over = ferror(stdout) || (picture.over && !screen->in_place);
     } while (!over && cmt_screen_wait(screen, CMT_MAX(interval_ns, rest_ns)));
-    return 0;
 }
 
 static int run(const struct cmt_arguments *arguments)
@@ -144,9 +131,9 @@ static int run(const struct cmt_arguments *arguments)
 
     if (result)
         return cmt_complain("cannot watch for signals: %s", strerror(-result));
-    result = follow(&request, &screen, interval_ns);
+    follow(&request, &screen, interval_ns);
     cmt_screen_close(&screen);
-    return result ? cmt_complain_of_memory() : CMT_EXIT_OK;
+    return CMT_EXIT_OK;
 }
 
 static const struct cmt_option options[] = {

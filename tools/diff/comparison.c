@@ -1,6 +1,5 @@
 #include "tools/diff/comparison.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -39,9 +38,7 @@ static void add_process(struct cmt_comparison *comparison, size_t side,
         struct cmt_compared *row =
             CMT_ARENA_APPEND(arena, comparison->keepers, comparison->keeper_count);
 
-        if (row)
-            add(row, side, analysis->keepers.items[i].path,
-                analysis->keepers.items[i].amount.bytes);
+        add(row, side, analysis->keepers.items[i].path, analysis->keepers.items[i].amount.bytes);
     }
 }
 
@@ -78,7 +75,7 @@ static size_t join_keepers(struct cmt_compared *rows, size_t count)
     return joined;
 }
 
-int cmt_comparison_make(struct cmt_comparison *comparison)
+void cmt_comparison_make(struct cmt_comparison *comparison)
 {
     struct cmt_report *sides = comparison->sides;
     struct cmt_arena *arena = &sides[1].arena;
@@ -90,6 +87,5 @@ int cmt_comparison_make(struct cmt_comparison *comparison)
     comparison->keeper_count = comparison->has_keepers && comparison->keepers
                                    ? join_keepers(comparison->keepers, comparison->keeper_count)
                                    : 0;
-    return arena->failed ? -ENOMEM
-                         : cmt_diff_find(&sides[0].job, &sides[1].job, arena, &comparison->sites);
+    cmt_diff_find(&sides[0].job, &sides[1].job, arena, &comparison->sites);
 }

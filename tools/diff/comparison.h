@@ -31,7 +31,7 @@ struct cmt_comparison {
     struct cmt_diff sites;
 };
 
-/* Fills in what follows `peak`, which starts zeroed. Returns 0 or -ENOMEM. */
-int cmt_comparison_make(struct cmt_comparison *comparison);
+/* Fills in what follows `peak`, which starts zeroed. */
+void cmt_comparison_make(struct cmt_comparison *comparison);
 
 #endif

@@ -71,7 +71,7 @@ void cmt_doctor_unwinder(struct cmt_examination *examination)
 /* The tracer creates the rest, and the doctor is to leave nothing behind. */
 static const char *nearest_existing(const char *path, struct cmt_arena *arena)
 {
-    while (access(path, F_OK) != 0 && errno == ENOENT && !arena->failed) {
+    while (access(path, F_OK) != 0 && errno == ENOENT) {
         const char *slash = strrchr(path, '/');
 
         if (!slash)

@@ -62,7 +62,7 @@ static struct cmt_quantity time_taken(const struct cmt_snapshot *snapshot)
     return words;
 }
 
-static int write_process(const struct cmt_export_subject *subject, void *context)
+static void write_process(const struct cmt_export_subject *subject, void *context)
 {
     const struct cmt_analysis *analysis = subject->analysis;
     const struct cmt_snapshot *snapshot = subject->snapshot;
@@ -94,11 +94,10 @@ static int write_process(const struct cmt_export_subject *subject, void *context
         write_text(subject, contents.keeper);
         fputs("\r\n", stream);
     }
-    return 0;
 }
 
-int cmt_export_csv(const struct cmt_export *export)
+void cmt_export_csv(const struct cmt_export *export)
 {
     fputs(HEADER, export->stream);
-    return cmt_export_each_process(export, write_process, NULL);
+    cmt_export_each_process(export, write_process, NULL);
 }

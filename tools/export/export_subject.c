@@ -1,14 +1,12 @@
 #include "tools/export/export_subject.h"
 
-#include <errno.h>
-
 #include "lib/analysis/sites/frame_names.h"
 #include "lib/base/text.h"
 #include "tools/io/diagnostic.h"
 #include "tools/render/frame.h"
 
-int cmt_export_process(const struct cmt_export *export, size_t index, cmt_export_writer *write,
-                       void *context)
+void cmt_export_process(const struct cmt_export *export, size_t index, cmt_export_writer *write,
+                        void *context)
 {
     const struct cmt_job_process *process = &export->report->job.processes[index];
     const struct cmt_snapshot *snapshot = process->analysis.snapshot;
@@ -22,25 +20,22 @@ int cmt_export_process(const struct cmt_export *export, size_t index, cmt_export
         .frames = CMT_ARENA_NEW(&arena, struct cmt_export_frame, snapshot->frame_count),
         .walk = CMT_ARENA_NEW(&arena, struct cmt_export_frame *, snapshot->stack_count),
     };
-    int result = arena.failed || write(&subject, context) || arena.failed ? -ENOMEM : 0;
 
+    write(&subject, context);
     cmt_arena_release(&arena);
-    return result;
 }
 
-int cmt_export_each_process(const struct cmt_export *export, cmt_export_writer *write,
-                            void *context)
+void cmt_export_each_process(const struct cmt_export *export, cmt_export_writer *write,
+                             void *context)
 {
     size_t count = export->report->job.process_count;
-    int result = 0;
 
-    for (size_t i = 0; !result && i < count && !ferror(export->stream); i++) {
+    for (size_t i = 0; i < count && !ferror(export->stream); i++) {
         if (export->stream != stdout)
             cmt_progress("exporting process %zu of %zu", i + 1, count);
-        result = cmt_export_process(export, i, write, context);
+        cmt_export_process(export, i, write, context);
     }
     cmt_progress_end();
-    return result;
 }
 
 static struct cmt_export_frame *name_frame(const struct cmt_export_subject *subject, uint32_t index)

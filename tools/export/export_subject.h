@@ -19,17 +19,16 @@ struct cmt_export_subject {
     const struct cmt_job_process *process;
     const struct cmt_analysis *analysis;
     const struct cmt_snapshot *snapshot;
-    struct cmt_arena *arena;         /* if it has failed, so has the export */
+    struct cmt_arena *arena;
     struct cmt_export_frame *frames; /* one for each of the snapshot's, filled when first used */
     struct cmt_export_frame **walk;  /* the stack last walked, innermost first */
 };
 
-/* These three return 0 or -ENOMEM. */
-typedef int cmt_export_writer(const struct cmt_export_subject *subject, void *context);
-int cmt_export_process(const struct cmt_export *export, size_t index, cmt_export_writer *write,
-                       void *context);
-int cmt_export_each_process(const struct cmt_export *export, cmt_export_writer *write,
-                            void *context);
+typedef void cmt_export_writer(const struct cmt_export_subject *subject, void *context);
+void cmt_export_process(const struct cmt_export *export, size_t index, cmt_export_writer *write,
+                        void *context);
+void cmt_export_each_process(const struct cmt_export *export, cmt_export_writer *write,
+                             void *context);
 
 /* Fills `walk` and returns its length. Unless `whole_stacks`, leaves out native noise. */
 size_t cmt_export_walk(const struct cmt_export_subject *subject, uint32_t stack);

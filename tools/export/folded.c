@@ -32,7 +32,7 @@ static void write_stack(const struct cmt_export_subject *subject, uint32_t stack
     }
 }
 
-static int write_process(const struct cmt_export_subject *subject, void *context)
+static void write_process(const struct cmt_export_subject *subject, void *context)
 {
     const struct cmt_export *export = subject->export;
     const struct cmt_snapshot *snapshot = subject->snapshot;
@@ -50,10 +50,9 @@ static int write_process(const struct cmt_export_subject *subject, void *context
         write_stack(subject, account->stack, export->stream);
         fprintf(export->stream, " %" PRIu64 "\n", account->live.bytes);
     }
-    return 0;
 }
 
-int cmt_export_folded(const struct cmt_export *export)
+void cmt_export_folded(const struct cmt_export *export)
 {
-    return cmt_export_each_process(export, write_process, NULL);
+    cmt_export_each_process(export, write_process, NULL);
 }

@@ -1,6 +1,6 @@
 /*
  * A report in the formats of other tools; docs/sharing.md says what each holds.
- * Every writer returns 0 or -ENOMEM, and leaves write errors on the stream.
+ * Every writer leaves write errors on the stream.
  */
 #ifndef CMT_EXPORT_FORMATS_H
 #define CMT_EXPORT_FORMATS_H
@@ -15,11 +15,11 @@ struct cmt_export {
     FILE *stream;
 };
 
-int cmt_export_pytorch(const struct cmt_export *export); /* the first process only */
-int cmt_export_pprof(const struct cmt_export *export);
-int cmt_export_folded(const struct cmt_export *export);
-int cmt_export_perfetto(const struct cmt_export *export);
-int cmt_export_csv(const struct cmt_export *export);
-int cmt_export_prometheus(const struct cmt_export *export);
+void cmt_export_pytorch(const struct cmt_export *export); /* the first process only */
+void cmt_export_pprof(const struct cmt_export *export);
+void cmt_export_folded(const struct cmt_export *export);
+void cmt_export_perfetto(const struct cmt_export *export);
+void cmt_export_csv(const struct cmt_export *export);
+void cmt_export_prometheus(const struct cmt_export *export);
 
 #endif

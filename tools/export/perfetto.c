@@ -3,7 +3,7 @@
  * instants for what happened; and from the log, each change by kind, under the steps and phases.
  * Times count from the job's first use of CUDA.
  */
-#include <errno.h>
+#include <assert.h>
 #include <inttypes.h>
 
 #include "lib/analysis/leaks/leaks.h"
@@ -23,7 +23,6 @@ struct trace {
     FILE *stream;
     uint64_t started_unix_ns;
     size_t event_count;
-    bool failed;
 
     /* The process being written. */
     uint32_t number; /* stands in for its pid, which may recur on another host */
@@ -46,9 +45,8 @@ static void write_event(struct trace *trace, const char *phase, const char *name
                   "s", phase[0] == 'i' ? "p" : NULL, "args", arguments);
     char *text = json_dumps(event, JSON_COMPACT | JSON_ENSURE_ASCII);
 
-    trace->failed |= !text;
-    if (text)
-        fprintf(trace->stream, "%s\n%s", trace->event_count++ ? "," : "", text);
+    assert(text);
+    fprintf(trace->stream, "%s\n%s", trace->event_count++ ? "," : "", text);
     free(text);
     json_decref(event);
 }
@@ -145,9 +143,9 @@ static void write_instant(struct trace *trace, const char *name, uint64_t time_n
     for (size_t i = 0, count = cmt_export_walk(trace->subject, stack); i < count; i++) {
         const struct cmt_export_frame *frame = trace->subject->walk[i];
 
-        frames = cmt_json_append(frames, json_sprintf("%s (%s)", frame->function, frame->location));
+        cmt_json_append(frames, json_sprintf("%s (%s)", frame->function, frame->location));
     }
-    trace->failed |= json_object_set_new(arguments, "stack", frames) != 0;
+    cmt_json_set(arguments, "stack", frames);
     write_event(trace, "i", name, time_ns, arguments);
 }
 
@@ -184,7 +182,7 @@ static void find_times(struct trace *trace)
     const struct cmt_log *log = &trace->lifetimes.log;
 
     trace->times_ns = CMT_ARENA_NEW(trace->arena, uint64_t, log->count);
-    for (size_t first = 0, end = 0; trace->times_ns && first < log->count; first = end) {
+    for (size_t first = 0, end = 0; first < log->count; first = end) {
         uint64_t time_ms = log->entries[first].time_ms;
 
         while (end < log->count && log->entries[end].time_ms == time_ms)
@@ -251,15 +249,13 @@ static void write_log(struct trace *trace)
     const struct cmt_log *log = &trace->lifetimes.log;
 
     find_times(trace);
-    if (!trace->times_ns)
-        return;
     write_steps(trace, 0, CMT_MIN(log->head_count, log->tail_start));
     write_steps(trace, log->tail_start, log->count);
     for (uint32_t i = 0; i < trace->snapshot->device_count; i++)
         write_levels(trace, i);
 }
 
-static int write_process(const struct cmt_export_subject *subject, void *context)
+static void write_process(const struct cmt_export_subject *subject, void *context)
 {
     const struct cmt_snapshot *snapshot = subject->snapshot;
     struct cmt_arena *arena = subject->arena;
@@ -274,9 +270,8 @@ static int write_process(const struct cmt_export_subject *subject, void *context
     trace->snapshot = snapshot;
     trace->arena = arena;
     trace->subject = subject;
-    if (cmt_spaces_find(subject->analysis, false, arena, &spaces) ||
-        cmt_lifetimes_find(subject->analysis, arena, &trace->lifetimes))
-        return -ENOMEM;
+    trace->lifetimes = cmt_lifetimes_find(subject->analysis, arena);
+    cmt_spaces_find(subject->analysis, false, arena, &spaces);
     write_event(trace, "M", "process_name", 0, json_pack("{so}", "name", cmt_json_text(name)));
     for (uint32_t i = 0; i < spaces.count; i++)
         write_space(trace, &spaces, i);
@@ -284,10 +279,9 @@ static int write_process(const struct cmt_export_subject *subject, void *context
         write_gauge(trace, &snapshot->gauges[i]);
     write_instants(trace);
     write_log(trace);
-    return trace->failed ? -ENOMEM : 0;
 }
 
-int cmt_export_perfetto(const struct cmt_export *export)
+void cmt_export_perfetto(const struct cmt_export *export)
 {
     const struct cmt_job *job = &export->report->job;
     struct trace trace = {.stream = export->stream, .started_unix_ns = UINT64_MAX};
@@ -296,9 +290,6 @@ int cmt_export_perfetto(const struct cmt_export *export)
         trace.started_unix_ns = CMT_MIN(
             trace.started_unix_ns, job->processes[i].analysis.snapshot->process.started_unix_ns);
     fputs("{\"displayTimeUnit\":\"ms\",\"traceEvents\":[", export->stream);
-
-    int result = cmt_export_each_process(export, write_process, &trace);
-
+    cmt_export_each_process(export, write_process, &trace);
     fputs("\n]}\n", export->stream);
-    return result;
 }

@@ -3,7 +3,6 @@
  * read as one, so each string, function, location and sample is written as a profile of its own,
  * as soon as it is known.
  */
-#include <errno.h>
 #include <inttypes.h>
 #include <jansson.h>
 
@@ -40,13 +39,13 @@ static void write_part(struct profile *profile, Pprof__Profile part)
 }
 
 /* Numbers keys from 1, in order. Returns whether this one is new. */
-static bool intern(struct profile *profile, json_t *table, const char *key, uint32_t *number)
+static bool intern(json_t *table, const char *key, uint32_t *number)
 {
     *number = (uint32_t)json_integer_value(json_object_get(table, key));
     if (*number)
         return false;
     *number = (uint32_t)json_object_size(table) + 1;
-    profile->bytes.failed |= json_object_set_new_nocheck(table, key, json_integer(*number)) != 0;
+    json_object_set_new_nocheck(table, key, json_integer(*number));
     return true;
 }
 
@@ -54,7 +53,7 @@ static int64_t add_string(struct profile *profile, const char *text)
 {
     uint32_t number;
 
-    if (intern(profile, profile->strings, text, &number))
+    if (intern(profile->strings, text, &number))
         write_part(profile, (Pprof__Profile){.n_strings = 1, .strings = (char **)&text});
     return number - 1;
 }
@@ -68,7 +67,7 @@ static uint32_t add_function(struct profile *profile, const struct cmt_export_fr
     function.name_text = add_string(profile, frame->function);
     function.file_text = add_string(profile, frame->file);
     snprintf(key, sizeof(key), "%" PRId64 " %" PRId64, function.name_text, function.file_text);
-    if (intern(profile, profile->functions, key, &id)) {
+    if (intern(profile->functions, key, &id)) {
         function.id = id;
         write_part(profile, (Pprof__Profile){.n_functions = 1,
                                              .functions = (Pprof__Function *[]){&function}});
@@ -87,7 +86,7 @@ static uint32_t add_location(struct profile *profile, struct cmt_export_frame *f
     line.function_id = add_function(profile, frame);
     line.number = frame->line;
     snprintf(key, sizeof(key), "%" PRIu64 " %" PRIu32, line.function_id, frame->line);
-    if (intern(profile, profile->locations, key, &frame->mark)) {
+    if (intern(profile->locations, key, &frame->mark)) {
         location.id = frame->mark;
         location.mapping_id = MAPPING_ID;
         location.n_lines = 1;
@@ -183,16 +182,13 @@ static void add_sample(struct profile *profile, const struct cmt_export_subject 
     write_part(profile, (Pprof__Profile){.n_samples = 1, .samples = (Pprof__Sample *[]){&sample}});
 }
 
-static int add_process(const struct cmt_export_subject *subject, void *profile)
+static void add_process(const struct cmt_export_subject *subject, void *profile)
 {
     const struct cmt_snapshot *snapshot = subject->snapshot;
     uint64_t *location_ids = CMT_ARENA_NEW(subject->arena, uint64_t, snapshot->stack_count);
 
-    if (!location_ids)
-        return -ENOMEM;
     for (size_t i = 0; i < snapshot->account_count; i++)
         add_sample(profile, subject, &snapshot->accounts[i], location_ids);
-    return 0;
 }
 
 static void add_header(struct profile *profile, const struct cmt_report *report,
@@ -227,7 +223,7 @@ static void add_header(struct profile *profile, const struct cmt_report *report,
     pprof__profile__pack_to_buffer(&part, &profile->sink);
 }
 
-int cmt_export_pprof(const struct cmt_export *export)
+void cmt_export_pprof(const struct cmt_export *export)
 {
     struct profile profile = {
         .sink.append = append,
@@ -239,17 +235,13 @@ int cmt_export_pprof(const struct cmt_export *export)
     struct cmt_arena arena = {0};
 
     add_header(&profile, export->report, &arena);
-
-    int result = arena.failed ? -ENOMEM : cmt_export_each_process(export, add_process, &profile);
-
-    result = result ? result : cmt_deflate(&profile.bytes, &packed);
-    if (!result)
-        fwrite(packed.bytes, 1, packed.size, export->stream);
+    cmt_export_each_process(export, add_process, &profile);
+    cmt_deflate(&profile.bytes, &packed);
+    fwrite(packed.bytes, 1, packed.size, export->stream);
     cmt_arena_release(&arena);
     cmt_buffer_release(&packed);
     cmt_buffer_release(&profile.bytes);
     json_decref(profile.strings);
     json_decref(profile.functions);
     json_decref(profile.locations);
-    return result;
 }

@@ -1,5 +1,4 @@
 /* Prometheus's text format. docs/fleet.md lists the metrics. What is not known has no sample. */
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -96,8 +95,8 @@ static void write_time_left(struct metrics *metrics, const struct cmt_analysis *
     struct cmt_arena scratch = {0};
     struct cmt_leaks leaks = {0};
 
-    metrics->arena.failed |= cmt_leaks_find(analysis, &scratch, &leaks) != 0;
-    for (size_t i = 0; !metrics->arena.failed && i < leaks.count; i++) {
+    cmt_leaks_find(analysis, &scratch, &leaks);
+    for (size_t i = 0; i < leaks.count; i++) {
         const struct cmt_leak *leak = &leaks.items[i];
 
         if (leak->owner->device != device || leak->owner->memory != CMT_MEMORY_DEVICE ||
@@ -166,7 +165,8 @@ static enum cmt_cause cause_of(struct metrics *metrics, const struct cmt_run *ru
             CMT_ARENA_PUSH(&alone.arena, inputs, count,
                            {entry->snapshot, .fate = run->members[i].fate});
     }
-    metrics->arena.failed |= count && cmt_report_analyse(inputs, NULL, count, &alone) != 0;
+    if (count)
+        cmt_report_analyse(inputs, NULL, count, &alone);
     cmt_report_release(&alone);
     return alone.verdict.cause;
 }
@@ -207,7 +207,7 @@ static int running_then_latest(const void *context, uint32_t left, uint32_t righ
     return CMT_COMPARE(b->last_seen_unix_ns, a->last_seen_unix_ns);
 }
 
-int cmt_export_prometheus(const struct cmt_export *export)
+void cmt_export_prometheus(const struct cmt_export *export)
 {
     const struct cmt_job *job = &export->report->job;
     struct metrics metrics = {.stream = export->stream,
@@ -216,13 +216,7 @@ int cmt_export_prometheus(const struct cmt_export *export)
 
     metrics.order =
         cmt_order(job->process_count, running_then_latest, job->processes, &metrics.arena);
-    if (metrics.order) {
-        write_processes(&metrics);
-        write_failures(&metrics);
-    }
-
-    int result = metrics.arena.failed ? -ENOMEM : 0;
-
+    write_processes(&metrics);
+    write_failures(&metrics);
     cmt_arena_release(&metrics.arena);
-    return result;
 }

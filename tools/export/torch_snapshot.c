@@ -2,7 +2,6 @@
  * One process as a snapshot of PyTorch's allocator. Each region is a segment, and so is each block
  * that stands alone, which is how PyTorch's viewers come to show memory that is not PyTorch's.
  */
-#include <errno.h>
 
 #include "lib/base/macros.h"
 #include "lib/base/text.h"
@@ -165,7 +164,7 @@ static void write_settings(struct cmt_torch_writer *writer, const struct cmt_ver
     cmt_pickle_close_dict(&writer->pickle);
 }
 
-static int write_snapshot(const struct cmt_export_subject *subject, void *context)
+static void write_snapshot(const struct cmt_export_subject *subject, void *context)
 {
     const struct cmt_analysis *analysis = subject->analysis;
     const struct cmt_snapshot *snapshot = subject->snapshot;
@@ -178,6 +177,7 @@ static int write_snapshot(const struct cmt_export_subject *subject, void *contex
         .snapshot = snapshot,
         .stack_places = CMT_ARENA_NEW(arena, uint32_t, snapshot->stack_count),
         .listed_bytes = CMT_ARENA_NEW(arena, uint64_t, snapshot->account_count),
+        .lifetimes = cmt_lifetimes_find(analysis, arena),
         .traces = CMT_ARENA_NEW(arena, struct cmt_torch_births, snapshot->device_count),
         .stand_in_address = FIRST_STAND_IN_ADDRESS,
     };
@@ -185,9 +185,7 @@ static int write_snapshot(const struct cmt_export_subject *subject, void *contex
     struct cmt_spaces spaces;
 
     (void)context;
-    if (arena->failed || cmt_spaces_find(analysis, false, arena, &spaces) ||
-        cmt_lifetimes_find(analysis, arena, &writer.lifetimes))
-        return -ENOMEM;
+    cmt_spaces_find(analysis, false, arena, &spaces);
     /* No machine has such an ordinal, and each one below it would need a trace. */
     while (device_count && snapshot->devices[device_count - 1].ordinal >= MOST_ORDINALS)
         device_count--;
@@ -204,10 +202,9 @@ static int write_snapshot(const struct cmt_export_subject *subject, void *contex
     write_settings(&writer, &subject->export->report->verdict);
     cmt_pickle_close_dict(&writer.pickle);
     cmt_pickle_end(&writer.pickle);
-    return 0;
 }
 
-int cmt_export_pytorch(const struct cmt_export *export)
+void cmt_export_pytorch(const struct cmt_export *export)
 {
-    return cmt_export_process(export, 0, write_snapshot, NULL);
+    cmt_export_process(export, 0, write_snapshot, NULL);
 }

@@ -164,7 +164,7 @@ static void write_trace(struct cmt_torch_writer *writer, uint32_t device)
     uint64_t free_bytes = writer->analysis->ledgers[device].free_bytes;
     const uint32_t *order = cmt_order(trace->count, compare_births, trace->births, writer->arena);
 
-    for (size_t i = 0; order && i < trace->count; i++) {
+    for (size_t i = 0; i < trace->count; i++) {
         const struct cmt_torch_event *birth = &trace->births[order[i]];
 
         write_event(writer, birth->account == CMT_NONE ? "segment_alloc" : "alloc", birth);

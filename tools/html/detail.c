@@ -27,7 +27,7 @@ static json_t *build_levels(const struct builder *builder, const uint64_t *level
     json_t *array = json_array();
 
     for (uint32_t i = 0; i < builder->snapshot->timeline.interval_count; i++)
-        array = cmt_json_append(array, json_real((double)levels[i]));
+        cmt_json_append(array, json_real((double)levels[i]));
     return array;
 }
 
@@ -83,9 +83,8 @@ static json_t *build_owners(struct builder *builder, struct cmt_owners *listed)
 
     *listed = (struct cmt_owners){0};
     listed->items = CMT_ARENA_NEW(&builder->arena, struct cmt_owner, owners->total_count);
-    if (!listed->items || !has_history || !leak_of ||
-        (!builder->view->peak && cmt_leaks_find(builder->analysis, &builder->arena, &leaks)))
-        return NULL;
+    if (!builder->view->peak)
+        cmt_leaks_find(builder->analysis, &builder->arena, &leaks);
     for (size_t i = 0; i < CMT_MIN(owners->total_count, MOST_HISTORIES); i++) {
         uint32_t owner = builder->spaces.by_highest[i];
 
@@ -105,8 +104,7 @@ static json_t *build_owners(struct builder *builder, struct cmt_owners *listed)
             continue;
         builder->owner_numbers[i] = (uint32_t)listed->count;
         listed->items[listed->count++] = owners->items[i];
-        array =
-            cmt_json_append(array, build_owner(builder, &owners->items[i], is_plotted, leak_of[i]));
+        cmt_json_append(array, build_owner(builder, &owners->items[i], is_plotted, leak_of[i]));
     }
     return array;
 }
@@ -121,7 +119,7 @@ static json_t *build_regions(struct builder *builder, const struct cmt_space *sp
             const struct cmt_region *region = &space->by_allocator[allocator].regions[map->region];
 
             /* clang-format off */
-            regions = cmt_json_append(regions, json_pack("{so so so sb sb sb}",
+            cmt_json_append(regions, json_pack("{so so so sb sb sb}",
                 "allocator", json_integer(allocator),
                 "pieces", cmt_json_size(map->span_count),
                 "stack", cmt_stack_tree_add(&builder->stacks, region->stack),
@@ -140,8 +138,8 @@ static json_t *build_allocators(const struct builder *builder)
     for (uint32_t i = 0; i < builder->snapshot->allocator_count; i++) {
         const struct cmt_framework *framework = builder->analysis->sites.frameworks[i];
 
-        allocators = cmt_json_append(
-            allocators, json_pack("{so so so}", "name",
+        cmt_json_append(allocators,
+                        json_pack("{so so so}", "name",
                                   cmt_json_text(cmt_contents_allocator(builder->snapshot, i)),
                                   "cache", cmt_json_text(framework->cache), "smallBytes",
                                   cmt_json_size(framework->small_request_bytes)));
@@ -156,16 +154,14 @@ static json_t *build_names(struct builder *builder)
     json_t *kinds = json_array(), *modules = json_array(), *shapes = json_array();
 
     for (enum cmt_kind kind = 0; kind < CMT_KIND_COUNT; kind++)
-        kinds =
-            cmt_json_append(kinds, json_pack("[ss]", cmt_kind_code(kind), cmt_kind_words(kind)));
+        cmt_json_append(kinds, json_pack("[ss]", cmt_kind_code(kind), cmt_kind_words(kind)));
     for (size_t i = 0; i < snapshot->instance_count; i++)
-        modules =
-            cmt_json_append(modules, json_pack("[oo]", cmt_json_text(snapshot->instances[i].path),
-                                               cmt_json_text(snapshot->instances[i].class_name)));
+        cmt_json_append(modules, json_pack("[oo]", cmt_json_text(snapshot->instances[i].path),
+                                           cmt_json_text(snapshot->instances[i].class_name)));
     for (size_t i = 0; i < snapshot->shape_count; i++)
-        shapes = cmt_json_append(shapes, cmt_json_text(cmt_arena_printf(
-                                             &builder->arena, "%s[%s]", snapshot->shapes[i].dtype,
-                                             snapshot->shapes[i].sizes)));
+        cmt_json_append(shapes, cmt_json_text(cmt_arena_printf(&builder->arena, "%s[%s]",
+                                                               snapshot->shapes[i].dtype,
+                                                               snapshot->shapes[i].sizes)));
     return json_pack("{so so so}", "kinds", kinds, "modules", modules, "shapes", shapes);
 }
 
@@ -227,7 +223,7 @@ static json_t *build_detail(struct builder *builder, const struct cmt_report *re
     json_t *spaces = json_array();
 
     for (size_t i = 0; i < builder->spaces.count; i++)
-        spaces = cmt_json_append(spaces, build_space(builder, &builder->spaces.items[i], pieces));
+        cmt_json_append(spaces, build_space(builder, &builder->spaces.items[i], pieces));
 
     /* clang-format off */
     return json_pack("{so s{sb sb so} so so so s{so so} so so so so so so so}",
@@ -253,16 +249,14 @@ json_t *cmt_html_detail(const struct cmt_report *report, const struct cmt_job_pr
 {
     const struct cmt_analysis *analysis = &process->analysis;
     struct builder builder = {.view = view, .analysis = analysis, .snapshot = analysis->snapshot};
-    json_t *detail = NULL;
 
     builder.owner_numbers = CMT_ARENA_NEW(&builder.arena, uint32_t, analysis->owners.total_count);
-    if (builder.owner_numbers &&
-        cmt_groups_find(analysis, view->peak, &builder.arena, &builder.groups) == 0 &&
-        cmt_spaces_find(analysis, true, &builder.arena, &builder.spaces) == 0 &&
-        cmt_stack_tree_open(&builder.stacks, &analysis->sites, &builder.arena) == 0)
-        detail = build_detail(&builder, report, process, pieces);
-    if (builder.arena.failed)
-        detail = cmt_json_merge(detail, NULL);
+    cmt_groups_find(analysis, view->peak, &builder.arena, &builder.groups);
+    cmt_spaces_find(analysis, true, &builder.arena, &builder.spaces);
+    cmt_stack_tree_open(&builder.stacks, &analysis->sites, &builder.arena);
+
+    json_t *detail = build_detail(&builder, report, process, pieces);
+
     cmt_arena_release(&builder.arena);
     return detail;
 }

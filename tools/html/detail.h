@@ -6,7 +6,7 @@
 #include "tools/report/report.h"
 
 /*
- * A new reference, or NULL if memory is short. script/types.d.ts gives its shape.
+ * A new reference. script/types.d.ts gives its shape.
  * `pieces` gets the columns of timeline.h, and then those of pieces.h for each space.
  */
 json_t *cmt_html_detail(const struct cmt_report *report, const struct cmt_job_process *process,

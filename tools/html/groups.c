@@ -1,15 +1,13 @@
 #include "tools/html/groups.h"
 
-#include <errno.h>
 #include <stdio.h>
 
 #include "lib/base/macros.h"
 
 static uint32_t add(struct cmt_groups *groups, struct cmt_group group)
 {
-    return CMT_ARENA_PUSH(groups->arena, groups->items, groups->count, group)
-               ? (uint32_t)groups->count - 1
-               : 0;
+    CMT_ARENA_PUSH(groups->arena, groups->items, groups->count, group);
+    return (uint32_t)groups->count - 1;
 }
 
 uint32_t cmt_groups_plain(struct cmt_groups *groups, uint32_t account, enum cmt_kind kind)
@@ -31,24 +29,21 @@ static uint32_t group_of(struct cmt_groups *groups, json_t *known, struct cmt_gr
     snprintf(key, sizeof(key), "%x %x %x %x %x", group.account, group.kind, group.kept,
              group.instance, group.shape);
     if (!json_object_get(known, key))
-        groups->arena->failed |=
-            json_object_set_new(known, key, json_integer(add(groups, group))) != 0;
+        cmt_json_set(known, key, json_integer(add(groups, group)));
     return (uint32_t)json_integer_value(json_object_get(known, key));
 }
 
 static void give(struct cmt_groups *groups, uint32_t group, struct cmt_amount amount,
                  struct cmt_amount *left)
 {
-    if (groups->arena->failed)
-        return;
     groups->items[group].amount.bytes += amount.bytes;
     groups->items[group].amount.count += amount.count;
     left->bytes -= CMT_MIN(left->bytes, amount.bytes);
     left->count -= CMT_MIN(left->count, amount.count);
 }
 
-int cmt_groups_find(const struct cmt_analysis *analysis, bool peak, struct cmt_arena *arena,
-                    struct cmt_groups *groups)
+void cmt_groups_find(const struct cmt_analysis *analysis, bool peak, struct cmt_arena *arena,
+                     struct cmt_groups *groups)
 {
     const struct cmt_snapshot *snapshot = analysis->snapshot;
     struct cmt_amount *left = CMT_ARENA_NEW(arena, struct cmt_amount, snapshot->account_count);
@@ -58,8 +53,6 @@ int cmt_groups_find(const struct cmt_analysis *analysis, bool peak, struct cmt_a
         .of_block = CMT_ARENA_NEW(arena, uint32_t, snapshot->block_count),
         .plain = CMT_ARENA_NEW(arena, uint32_t, snapshot->account_count * CMT_KIND_COUNT),
     };
-    if (!left || !groups->of_block || !groups->plain)
-        return -ENOMEM;
 
     json_t *known = json_object();
 
@@ -82,7 +75,6 @@ int cmt_groups_find(const struct cmt_analysis *analysis, bool peak, struct cmt_a
         if (left[i].bytes || left[i].count)
             give(groups, cmt_groups_plain(groups, i, analysis->kinds.of_account[i]), left[i],
                  &left[i]);
-    return arena->failed ? -ENOMEM : 0;
 }
 
 json_t *cmt_groups_json(const struct cmt_groups *groups, const struct cmt_analysis *analysis,
@@ -93,7 +85,7 @@ json_t *cmt_groups_json(const struct cmt_groups *groups, const struct cmt_analys
     json_t *columns[CMT_COUNT(names)], *object = json_object();
 
     for (size_t i = 0; i < CMT_COUNT(names); i++)
-        columns[i] = json_array();
+        cmt_json_set(object, names[i], columns[i] = json_array());
     for (size_t row = 0; row < groups->count; row++) {
         const struct cmt_group *group = &groups->items[row];
         json_t *values[CMT_COUNT(names)] = {
@@ -108,9 +100,7 @@ json_t *cmt_groups_json(const struct cmt_groups *groups, const struct cmt_analys
         };
 
         for (size_t i = 0; i < CMT_COUNT(names); i++)
-            columns[i] = cmt_json_append(columns[i], values[i]);
+            cmt_json_append(columns[i], values[i]);
     }
-    for (size_t i = 0; i < CMT_COUNT(names); i++)
-        object = cmt_json_merge(object, json_pack("{so}", names[i], columns[i]));
     return object;
 }

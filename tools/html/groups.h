@@ -25,12 +25,11 @@ struct cmt_groups {
     uint32_t *plain; /* for each account and kind: 0, or the group that has no more, plus one */
 };
 
-/* With `peak`, the amounts are those at each GPU's peak. Returns 0 or -ENOMEM. */
-int cmt_groups_find(const struct cmt_analysis *analysis, bool peak, struct cmt_arena *arena,
-                    struct cmt_groups *groups);
+/* With `peak`, the amounts are those at each GPU's peak. */
+void cmt_groups_find(const struct cmt_analysis *analysis, bool peak, struct cmt_arena *arena,
+                     struct cmt_groups *groups);
 
-/* The group of an account's blocks of which only the kind is known. May set the arena's `failed`.
- */
+/* The group of an account's blocks of which only the kind is known. */
 uint32_t cmt_groups_plain(struct cmt_groups *groups, uint32_t account, enum cmt_kind kind);
 
 /* As columns. `owner_numbers` has the page's number for each of the analysis's owners. */

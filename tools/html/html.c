@@ -4,7 +4,7 @@
  */
 #include "tools/html/html.h"
 
-#include <errno.h>
+#include <assert.h>
 #include <resolv.h>
 #include <string.h>
 
@@ -29,7 +29,6 @@ struct page {
     FILE *stream;
     struct cmt_arena arena;
     size_t data_bytes;
-    bool failed;
 };
 
 static void write_element(struct page *page, const char *open, const char *text, const char *close)
@@ -133,14 +132,14 @@ static void write_bytes(struct page *page, const char *id, struct cmt_buffer *pl
 {
     struct cmt_buffer packed = {0};
 
-    page->failed |= cmt_deflate(plain, &packed) != 0;
+    cmt_deflate(plain, &packed);
 
     size_t size = packed.size / 3 * 4 + sizeof("AA==");
     char *text = CMT_ARENA_NEW(&page->arena, char, size);
 
-    if (text && b64_ntop(packed.bytes, packed.size, text, size) >= 0)
-        fprintf(page->stream, "<script type=\"application/octet-stream\" id=\"%s\">%s</script>\n",
-                id, text);
+    b64_ntop(packed.bytes, packed.size, text, size);
+    fprintf(page->stream, "<script type=\"application/octet-stream\" id=\"%s\">%s</script>\n", id,
+            text);
     page->data_bytes += size;
     cmt_buffer_release(&packed);
     cmt_buffer_release(plain);
@@ -153,7 +152,7 @@ static void make_printable(struct page *page, json_t *value)
     const char *printable = text ? cmt_text_printable(&page->arena, text) : NULL;
 
     if (printable != text)
-        page->failed |= json_string_set(value, printable) != 0;
+        json_string_set(value, printable);
     for (size_t i = 0; i < json_array_size(value); i++)
         make_printable(page, json_array_get(value, i));
     for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
@@ -167,9 +166,9 @@ static void write_json(struct page *page, const char *id, json_t *document)
 
     char *text = json_dumps(document, JSON_COMPACT);
 
+    assert(text);
     json_decref(document);
-    write_bytes(page, id,
-                &(struct cmt_buffer){(uint8_t *)text, text ? strlen(text) : 0, .failed = !text});
+    write_bytes(page, id, &(struct cmt_buffer){(uint8_t *)text, .size = strlen(text)});
 }
 
 static void write_process(struct page *page, uint32_t index)
@@ -209,22 +208,20 @@ static void write_data(struct page *page)
     const uint32_t *order = cmt_order(job->process_count, compare_priority, page, &page->arena);
     json_t *rows = json_array();
 
-    page->failed |= !order;
-    for (size_t i = 0; order && i < job->process_count && page->data_bytes < DETAIL_BUDGET_BYTES;
-         i++) {
+    for (size_t i = 0; i < job->process_count && page->data_bytes < DETAIL_BUDGET_BYTES; i++) {
         cmt_progress("writing process %zu of %zu", i + 1, job->process_count);
         write_process(page, order[i]);
     }
     cmt_progress_end();
     for (const struct cmt_row_names *row = cmt_ledger_rows; row < cmt_ledger_rows + CMT_ROW_COUNT;
          row++)
-        rows = cmt_json_append(rows, json_pack("[sss]", row->key, row->label, row->meaning));
+        cmt_json_append(rows, json_pack("[sss]", row->key, row->label, row->meaning));
     write_json(page, "ledger-rows", rows);
     write_json(page, "job", cmt_report_json(page->report, &brief));
 }
 
-int cmt_html_write(const struct cmt_report *report, const struct cmt_report_view *view,
-                   FILE *stream)
+void cmt_html_write(const struct cmt_report *report, const struct cmt_report_view *view,
+                    FILE *stream)
 {
     /* In the order of the template. */
     static const struct {
@@ -245,7 +242,5 @@ int cmt_html_write(const struct cmt_report *report, const struct cmt_report_view
         rest = slot + strlen(slots[i].name);
     }
     fputs(rest, stream);
-    page.failed |= page.arena.failed;
     cmt_arena_release(&page.arena);
-    return page.failed ? -ENOMEM : 0;
 }

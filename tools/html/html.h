@@ -6,8 +6,8 @@
 
 #include "tools/report/report.h"
 
-/* Returns 0 or -ENOMEM. Write errors stay on the stream. */
-int cmt_html_write(const struct cmt_report *report, const struct cmt_report_view *view,
-                   FILE *stream);
+/* Write errors stay on the stream. */
+void cmt_html_write(const struct cmt_report *report, const struct cmt_report_view *view,
+                    FILE *stream);
 
 #endif

@@ -59,7 +59,6 @@ size_t cmt_html_pieces(const struct cmt_snapshot *snapshot, const struct cmt_spa
         put_piece(&columns, block->address, block->size_bytes, space->loose_blocks[i]);
     }
     for (size_t i = 0; i < COLUMN_COUNT; i++) {
-        buffer->failed |= columns.buffers[i].failed;
         cmt_buffer_put(buffer, columns.buffers[i].bytes, columns.buffers[i].size);
         cmt_buffer_release(&columns.buffers[i]);
     }

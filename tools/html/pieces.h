@@ -15,7 +15,7 @@
 #include "lib/base/bytes.h"
 #include "tools/render/spaces.h"
 
-/* Returns how many there are. If memory is short, the buffer's `failed` is set. */
+/* Returns how many there are. */
 size_t cmt_html_pieces(const struct cmt_snapshot *snapshot, const struct cmt_space *space,
                        const uint32_t *group_of_block, struct cmt_buffer *buffer);
 

@@ -22,9 +22,10 @@ static void put_columns(const struct cmt_lifetimes *lifetimes, struct cmt_groups
         cmt_buffer_put_varint(buffer, items[i].end - items[i].start);
 }
 
-static json_t *add_phase(json_t *phases, const char *name, size_t moment)
+static void add_phase(json_t *phases, const char *name, size_t moment)
 {
-    return name ? cmt_json_append(phases, json_pack("[Is]", (json_int_t)moment, name)) : phases;
+    if (name)
+        cmt_json_append(phases, json_pack("[Is]", (json_int_t)moment, name));
 }
 
 /* How the failed step would have gone on, as moments that follow the log's. */
@@ -35,10 +36,9 @@ static json_t *build_estimate(const struct cmt_analysis *analysis,
     uint32_t device = snapshot->failure.device;
     struct cmt_fit fit = {0};
 
-    if (snapshot->failure.number && device != CMT_NONE &&
+    if (snapshot->failure.number && device != CMT_NONE)
         cmt_fit_find(analysis, device, &(struct cmt_fit_request){.skips_batches = true}, arena,
-                     &fit) != 0)
-        return NULL;
+                     &fit);
     if (!fit.found || !fit.rest_count)
         return json_null();
 
@@ -50,9 +50,8 @@ static json_t *build_estimate(const struct cmt_analysis *analysis,
             bytes += fit.rest[i].size_bytes;
         if (fit.rest[i].kind == CMT_LOG_GIVE)
             bytes -= CMT_MIN(bytes, fit.rest[i].size_bytes);
-        levels = cmt_json_append(levels, json_real((double)bytes));
-        phases = add_phase(phases, cmt_lifetimes_phase(lifetimes, &fit.rest[i]),
-                           lifetimes->log.count + i);
+        cmt_json_append(levels, json_real((double)bytes));
+        add_phase(phases, cmt_lifetimes_phase(lifetimes, &fit.rest[i]), lifetimes->log.count + i);
     }
     /* The room is one allocator's, and the timeline shows them all. */
     for (size_t i = 0; i < snapshot->account_count; i++)
@@ -69,11 +68,7 @@ json_t *cmt_html_timeline(const struct cmt_analysis *analysis, struct cmt_groups
                           struct cmt_buffer *buffer)
 {
     const struct cmt_snapshot *snapshot = analysis->snapshot;
-    struct cmt_lifetimes lifetimes;
-
-    if (cmt_lifetimes_find(analysis, groups->arena, &lifetimes) != 0)
-        return NULL;
-
+    struct cmt_lifetimes lifetimes = cmt_lifetimes_find(analysis, groups->arena);
     const struct cmt_log *log = &lifetimes.log;
     json_t *steps = json_array(), *phases = json_array(), *peaks = json_array();
 
@@ -82,13 +77,12 @@ json_t *cmt_html_timeline(const struct cmt_analysis *analysis, struct cmt_groups
         const struct cmt_log_entry *entry = &log->entries[i];
 
         if (entry->kind == CMT_LOG_STEP)
-            steps =
-                cmt_json_append(steps, json_pack("[II]", (json_int_t)i, (json_int_t)entry->value));
-        phases = add_phase(phases, cmt_lifetimes_phase(&lifetimes, entry), i);
+            cmt_json_append(steps, json_pack("[II]", (json_int_t)i, (json_int_t)entry->value));
+        add_phase(phases, cmt_lifetimes_phase(&lifetimes, entry), i);
     }
     for (uint32_t i = 0; i < snapshot->device_count; i++)
-        peaks = cmt_json_append(peaks, cmt_json_index(cmt_levels_find_peak(
-                                           &(struct cmt_levels){&lifetimes, .device = i})));
+        cmt_json_append(peaks, cmt_json_index(cmt_levels_find_peak(
+                                   &(struct cmt_levels){&lifetimes, .device = i})));
 
     /* clang-format off */
     return json_pack("{so so so so so so so}",

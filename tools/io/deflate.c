@@ -1,6 +1,5 @@
 #include "tools/io/deflate.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <zlib.h>
 
@@ -11,17 +10,15 @@ enum {
     MEMORY_LEVEL = 8,
 };
 
-int cmt_deflate(const struct cmt_buffer *plain, struct cmt_buffer *packed)
+void cmt_deflate(const struct cmt_buffer *plain, struct cmt_buffer *packed)
 {
     z_stream stream = {.next_in = plain->bytes};
     size_t left = plain->size;
     uint8_t piece[16384];
     int result;
 
-    if (plain->failed ||
-        deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, MAX_WBITS + GZIP_WINDOW_FLAG,
-                     MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
-        return -ENOMEM;
+    deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, MAX_WBITS + GZIP_WINDOW_FLAG,
+                 MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
     do {
         if (!stream.avail_in) {
             stream.avail_in = (uInt)CMT_MIN(left, UINT_MAX);
@@ -33,5 +30,4 @@ int cmt_deflate(const struct cmt_buffer *plain, struct cmt_buffer *packed)
         cmt_buffer_put(packed, piece, sizeof(piece) - stream.avail_out);
     } while (result == Z_OK);
     deflateEnd(&stream);
-    return result == Z_STREAM_END && !packed->failed ? 0 : -ENOMEM;
 }

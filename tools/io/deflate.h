@@ -4,7 +4,7 @@
 
 #include "lib/base/bytes.h"
 
-/* Appends it to `packed` as gzip. Returns 0, or -ENOMEM, as it does if `plain` has failed. */
-int cmt_deflate(const struct cmt_buffer *plain, struct cmt_buffer *packed);
+/* Appends it to `packed` as gzip. */
+void cmt_deflate(const struct cmt_buffer *plain, struct cmt_buffer *packed);
 
 #endif

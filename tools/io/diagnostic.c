@@ -29,11 +29,6 @@ int cmt_complain(const char *format, ...)
     return CMT_EXIT_FAILED;
 }
 
-int cmt_complain_of_memory(void)
-{
-    return cmt_complain("not enough memory on this machine to finish");
-}
-
 static bool is_progress_due(void)
 {
     uint64_t now_ns = cmt_clock_read_ns(CLOCK_MONOTONIC);

@@ -9,9 +9,8 @@ enum cmt_exit {
     CMT_EXIT_FOUND, /* `leaks --check` found one */
 };
 
-/* Both return CMT_EXIT_FAILED, for a command that is giving up. */
+/* Returns CMT_EXIT_FAILED, for a command that is giving up. */
 int cmt_complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
-int cmt_complain_of_memory(void);
 
 /*
  * One line that each call replaces. It shows only on a terminal, and only once the work has taken

@@ -40,7 +40,7 @@ static int open_temporary(struct cmt_output *output, mode_t mode)
     int directory_length = (int)(cmt_text_basename(output->target) - output->target);
 
     if (asprintf(&name, "%.*s.cumemtrace-XXXXXX", directory_length, output->target) < 0)
-        return fail(output, ENOMEM);
+        return fail(output, errno);
 
     int descriptor = mkostemp(name, O_CLOEXEC);
     int code = errno;
@@ -54,10 +54,7 @@ static int open_temporary(struct cmt_output *output, mode_t mode)
     /* Some file systems have no modes, and the contents matter more. */
     fchmod(descriptor, mode);
     output->stream = fdopen(descriptor, "w");
-    if (output->stream)
-        return CMT_EXIT_OK;
-    close(descriptor);
-    return fail(output, ENOMEM);
+    return CMT_EXIT_OK;
 }
 
 int cmt_output_open(struct cmt_output *output, const char *path)

@@ -1,6 +1,5 @@
 #include "tools/io/terminal.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -50,12 +49,9 @@ struct cmt_terminal cmt_terminal_open(FILE *stream)
     return out;
 }
 
-int cmt_terminal_close(struct cmt_terminal *out)
+void cmt_terminal_close(struct cmt_terminal *out)
 {
-    bool failed = out->arena.failed;
-
     cmt_arena_release(&out->arena);
-    return failed ? -ENOMEM : 0;
 }
 
 static void put(struct cmt_terminal *out, enum cmt_style style, const char *escaped)

@@ -1,7 +1,7 @@
 /*
  * Text for people. Everything printed through a terminal is escaped, format and arguments alike, so
  * names from a dump may be passed as they are; only cmt_terminal_end_line starts a new line.
- * Write errors stay on the stream, for whoever closes it. A lack of memory sets `arena.failed`.
+ * Write errors stay on the stream, for whoever closes it.
  */
 #ifndef CMT_IO_TERMINAL_H
 #define CMT_IO_TERMINAL_H
@@ -40,9 +40,7 @@ struct cmt_terminal {
 
 /* Borrows the stream. */
 struct cmt_terminal cmt_terminal_open(FILE *stream);
-
-/* Returns 0, or -ENOMEM if some text was lost. */
-int cmt_terminal_close(struct cmt_terminal *out);
+void cmt_terminal_close(struct cmt_terminal *out);
 
 void cmt_terminal_print(struct cmt_terminal *out, enum cmt_style style, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

@@ -130,14 +130,10 @@ int cmt_preload_export(struct cmt_arena *arena, struct cmt_error *error)
                         "a writable directory with no space or colon in its path",
                         tracer);
 
-    const char *value = join_preloads(name, arena);
+    setenv("LD_PRELOAD", join_preloads(name, arena), true);
     /* The tracer gives AddressSanitizer this default too, but a program's own defaults hide it. */
-    const char *given = getenv("ASAN_OPTIONS");
-    const char *sanitizer =
-        cmt_arena_printf(arena, "verify_asan_link_order=0:%s", given ? given : "");
-
-    if (arena->failed || setenv("LD_PRELOAD", value, true) != 0 ||
-        setenv("ASAN_OPTIONS", sanitizer, true) != 0)
-        return cmt_fail(error, -ENOMEM, "not enough memory to set LD_PRELOAD");
+    setenv("ASAN_OPTIONS",
+           cmt_arena_printf(arena, "verify_asan_link_order=0:%s", getenv("ASAN_OPTIONS") ?: ""),
+           true);
     return 0;
 }

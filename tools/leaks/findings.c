@@ -1,7 +1,5 @@
 #include "tools/leaks/findings.h"
 
-#include <errno.h>
-
 #include "tools/render/words.h"
 
 /* A thousand ranks have a thousand notes, all much the same. */
@@ -22,7 +20,7 @@ static void suppress(struct cmt_finding *finding, struct cmt_suppressions *suppr
     uint32_t *leaders = CMT_ARENA_NEW(arena, uint32_t, leaks->count); /* by old group, plus one */
     uint32_t kept = 0;
 
-    for (size_t i = 0; leaders && i < leaks->count; i++) {
+    for (size_t i = 0; i < leaks->count; i++) {
         struct cmt_leak leak = leaks->items[i];
 
         if (cmt_suppressions_match(suppressions, snapshot, leak.stack, arena)) {
@@ -83,34 +81,31 @@ static void note_suppressions(const struct cmt_suppressions *suppressions, struc
                                       suppressions->items[i].place, suppressions->items[i].text));
 }
 
-int cmt_findings_gather(struct cmt_report *report, struct cmt_suppressions *suppressions,
-                        struct cmt_findings *findings)
+struct cmt_findings cmt_findings_gather(struct cmt_report *report,
+                                        struct cmt_suppressions *suppressions)
 {
     struct cmt_arena *arena = &report->arena;
-
-    *findings = (struct cmt_findings){
+    struct cmt_findings findings = {
         .items = CMT_ARENA_NEW(arena, struct cmt_finding, report->job.process_count),
         .count = report->job.process_count,
         .too_short = true,
     };
-    if (!findings->items)
-        return -ENOMEM;
-    for (size_t i = 0; i < findings->count; i++) {
-        struct cmt_finding *finding = &findings->items[i];
+
+    for (size_t i = 0; i < findings.count; i++) {
+        struct cmt_finding *finding = &findings.items[i];
 
         finding->process = &report->job.processes[i];
-        if (cmt_leaks_find(&finding->process->analysis, arena, &finding->leaks))
-            return -ENOMEM;
+        cmt_leaks_find(&finding->process->analysis, arena, &finding->leaks);
         if (suppressions)
-            suppress(finding, suppressions, arena, findings);
-        findings->leak_count += finding->leaks.count;
-        findings->creep_count += finding->leaks.creep_count;
-        findings->too_short &= finding->leaks.too_short;
+            suppress(finding, suppressions, arena, &findings);
+        findings.leak_count += finding->leaks.count;
+        findings.creep_count += finding->leaks.creep_count;
+        findings.too_short &= finding->leaks.too_short;
     }
-    note_processes(findings, arena);
+    note_processes(&findings, arena);
     if (suppressions)
-        note_suppressions(suppressions, arena, findings);
+        note_suppressions(suppressions, arena, &findings);
     for (size_t i = 0; i < report->note_count; i++)
-        add_note(findings, arena, report->notes[i]);
-    return arena->failed ? -ENOMEM : 0;
+        add_note(&findings, arena, report->notes[i]);
+    return findings;
 }

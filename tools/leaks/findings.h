@@ -24,14 +24,13 @@ struct cmt_findings {
     size_t note_count;
 };
 
-/* Lives in the report's arena. `suppressions` may be NULL. Returns 0 or -ENOMEM. */
-int cmt_findings_gather(struct cmt_report *report, struct cmt_suppressions *suppressions,
-                        struct cmt_findings *findings);
+/* Lives in the report's arena. `suppressions` may be NULL. */
+struct cmt_findings cmt_findings_gather(struct cmt_report *report,
+                                        struct cmt_suppressions *suppressions);
 
 /* At most `top` leaks, and as many sites unfreed at exit; 0 for all. */
 void cmt_findings_print(struct cmt_terminal *out, const struct cmt_findings *findings, size_t top);
 
-/* NULL if memory is short. */
 json_t *cmt_findings_json(const struct cmt_findings *findings);
 
 #endif

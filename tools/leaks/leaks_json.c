@@ -90,21 +90,20 @@ static void add_process(const struct cmt_finding *finding, struct lists *lists)
     size_t first = json_array_size(lists->leaks);
 
     for (size_t i = 0; i < leaks->count; i++)
-        lists->leaks = cmt_json_append(lists->leaks, leak_json(&frames, &leaks->items[i], first));
+        cmt_json_append(lists->leaks, leak_json(&frames, &leaks->items[i], first));
     for (size_t i = 0; i < leaks->creep_count; i++) {
         const struct cmt_creep *creep = &leaks->creeps[i];
         const char *text = cmt_arena_printf(&lists->arena, "%s: %s",
                                             cmt_job_process_name(finding->process, &lists->arena),
                                             cmt_creep_describe(sites, creep, &lists->arena));
 
-        lists->growth = cmt_json_append(lists->growth, creep_json(&frames, sites, creep));
-        lists->notes = cmt_json_append(lists->notes, cmt_json_text(text));
+        cmt_json_append(lists->growth, creep_json(&frames, sites, creep));
+        cmt_json_append(lists->notes, cmt_json_text(text));
     }
     for (size_t i = 0; i < leaks->unfreed.count; i++) {
         const struct cmt_owner *owner = &leaks->unfreed.items[i];
 
-        lists->unfreed = cmt_json_append(lists->unfreed,
-                                         owner_json(&frames, owner, owner->stack, owner->amount));
+        cmt_json_append(lists->unfreed, owner_json(&frames, owner, owner->stack, owner->amount));
     }
     cmt_json_frames_release(&frames);
 }
@@ -116,8 +115,6 @@ json_t *cmt_findings_json(const struct cmt_findings *findings)
 
     for (size_t i = 0; i < findings->count; i++)
         add_process(&findings->items[i], &lists);
-    if (lists.arena.failed)
-        lists.notes = cmt_json_append(lists.notes, NULL);
     cmt_arena_release(&lists.arena);
     return json_pack("{si so so so sb so so}", "schema", CMT_JSON_SCHEMA, "leaks", lists.leaks,
                      "other_growth", lists.growth, "unfreed_at_exit", lists.unfreed, "too_short",

@@ -52,8 +52,6 @@ static char *to_text(const uint8_t *bytes, size_t size, struct cmt_arena *arena)
     size_t room = 2 * size;
     char *text = cmt_arena_array(arena, room + 1, 1), *end = text, *from = (char *)bytes;
 
-    if (!text)
-        return NULL;
     if (encoding) {
         iconv_t converter = iconv_open("UTF-8", encoding);
 
@@ -162,27 +160,23 @@ static int parse(const char *path, const uint8_t *bytes, size_t size, struct cmt
 {
     char *text = to_text(bytes, size, arena);
     regex_t expressions[CMT_COUNT(forms)];
-    size_t compiled = 0;
-    int result = CMT_EXIT_OK;
 
-    if (!text && !arena->failed)
+    if (!text)
         return cmt_complain("%s: not a text file; a suppression file lists sites", path);
-    while (compiled < CMT_COUNT(forms) &&
-           !regcomp(&expressions[compiled], forms[compiled], REG_EXTENDED | REG_ICASE))
-        compiled++;
-    if (text && compiled == CMT_COUNT(forms))
-        result = read_lines(path, text, expressions, arena, list);
-    if (arena->failed || compiled < CMT_COUNT(forms))
-        result = cmt_complain("%s: not enough memory to read it", path);
-    while (compiled)
-        regfree(&expressions[--compiled]);
-    return result;
+    for (size_t i = 0; i < CMT_COUNT(forms); i++)
+        regcomp(&expressions[i], forms[i], REG_EXTENDED | REG_ICASE);
+
+    int status = read_lines(path, text, expressions, arena, list);
+
+    for (size_t i = 0; i < CMT_COUNT(forms); i++)
+        regfree(&expressions[i]);
+    return status;
 }
 
 int cmt_suppressions_read(const char *path, struct cmt_arena *arena, struct cmt_suppressions *list)
 {
     uint8_t *bytes = cmt_arena_array(arena, MOST_FILE_BYTES + 1, 1);
-    FILE *file = bytes ? fopen(path, "rbe") : NULL;
+    FILE *file = fopen(path, "rbe");
     size_t size = file ? fread(bytes, 1, MOST_FILE_BYTES + 1, file) : 0;
     int code = file && !ferror(file) ? 0 : errno;
 

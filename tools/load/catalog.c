@@ -39,28 +39,21 @@ static __attribute__((format(printf, 2, 3))) void add_problem(struct cmt_catalog
 /* Such a failure says nothing about the file, so no report may be made without it. */
 static void note_shortage(struct cmt_catalog *catalog, int code)
 {
-    catalog->arena.failed |= code == ENOMEM;
     catalog->may_lack_failure |= code == EACCES || code == EIO || code == ESTALE;
-    if (code == EMFILE || code == ENFILE)
+    if (code == EMFILE || code == ENFILE || code == ENOMEM)
         catalog->shortage = code;
 }
 
 /* Not in the arena, which would keep each outgrown array. */
-static bool make_room(struct cmt_catalog *catalog)
+static void make_room(struct cmt_catalog *catalog)
 {
     if (catalog->count < catalog->capacity)
-        return true;
-
-    size_t capacity = 2 * catalog->capacity + 1;
-    struct cmt_catalog_entry *entries = realloc(catalog->entries, capacity * sizeof(*entries));
-    struct cmt_card *cards = realloc(catalog->cards, capacity * sizeof(*cards));
-
-    catalog->entries = entries ? entries : catalog->entries;
-    catalog->cards = cards ? cards : catalog->cards;
-    if (!entries || !cards)
-        return false;
-    catalog->capacity = capacity;
-    return true;
+        return;
+    catalog->capacity = 2 * catalog->capacity + 1;
+    catalog->entries = realloc(catalog->entries, catalog->capacity * sizeof(*catalog->entries));
+    catalog->cards = realloc(catalog->cards, catalog->capacity * sizeof(*catalog->cards));
+    if (!catalog->entries || !catalog->cards)
+        cmt_memory_ran_out();
 }
 
 static int add_file(struct cmt_catalog *catalog, const char *path, bool whole,
@@ -68,8 +61,7 @@ static int add_file(struct cmt_catalog *catalog, const char *path, bool whole,
 {
     struct cmt_snapshot *snapshot = NULL;
     enum cmt_extent extent = whole ? CMT_EXTENT_WHOLE : CMT_EXTENT_SUMMARY;
-    int result = make_room(catalog) ? cmt_file_read(path, extent, &snapshot, NULL, error)
-                                    : cmt_fail(error, -ENOMEM, "%s: not enough memory", path);
+    int result = cmt_file_read(path, extent, &snapshot, NULL, error);
 
     note_shortage(catalog, -result);
     if (result)
@@ -77,6 +69,7 @@ static int add_file(struct cmt_catalog *catalog, const char *path, bool whole,
 
     struct cmt_sighting sighting = cmt_liveness_sight(&catalog->vantage, snapshot);
 
+    make_room(catalog);
     catalog->cards[catalog->count] =
         cmt_runs_card(&sighting, catalog->now_unix_ns, &catalog->arena);
     catalog->entries[catalog->count++] = (struct cmt_catalog_entry){
@@ -127,10 +120,6 @@ static void add_directory(struct cmt_catalog *catalog, const char *path)
     char *roots[] = {(char *)path, NULL};
     FTS *walk = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, by_name);
 
-    if (!walk) {
-        catalog->arena.failed = true;
-        return;
-    }
     for (const FTSENT *file; errno = 0, (file = fts_read(walk));)
         if (file->fts_info == FTS_DNR || file->fts_info == FTS_ERR) {
             note_shortage(catalog, file->fts_errno);
@@ -165,7 +154,7 @@ static void add_path(struct cmt_catalog *catalog, const char *path, bool alone)
     }
 }
 
-int cmt_catalog_read(char *const *paths, size_t path_count, struct cmt_catalog *catalog)
+void cmt_catalog_read(char *const *paths, size_t path_count, struct cmt_catalog *catalog)
 {
     /* Taken first, so that a slow read cannot make a checkpoint look overdue. */
     *catalog = (struct cmt_catalog){.now_unix_ns = cmt_clock_read_ns(CLOCK_REALTIME),
@@ -175,7 +164,7 @@ int cmt_catalog_read(char *const *paths, size_t path_count, struct cmt_catalog *
     for (size_t i = 0; i < path_count; i++)
         add_path(catalog, paths[i], path_count == 1);
     cmt_progress_end();
-    return cmt_catalog_split(catalog);
+    cmt_catalog_split(catalog);
 }
 
 bool cmt_catalog_open(struct cmt_catalog *catalog, size_t entry, enum cmt_extent extent,
@@ -194,7 +183,7 @@ bool cmt_catalog_open(struct cmt_catalog *catalog, size_t entry, enum cmt_extent
     return false;
 }
 
-int cmt_catalog_split(struct cmt_catalog *catalog)
+void cmt_catalog_split(struct cmt_catalog *catalog)
 {
     size_t kept = 0;
 
@@ -208,12 +197,9 @@ int cmt_catalog_split(struct cmt_catalog *catalog)
     }
     catalog->count = kept;
     catalog->run_count = 0;
-    if (catalog->arena.failed)
-        return -ENOMEM;
-    if (!kept)
-        return 0;
-    return cmt_runs_split(catalog->cards, kept, catalog->now_unix_ns, &catalog->arena,
-                          &catalog->runs, &catalog->run_count);
+    if (kept)
+        cmt_runs_split(catalog->cards, kept, catalog->now_unix_ns, &catalog->arena, &catalog->runs,
+                       &catalog->run_count);
 }
 
 void cmt_catalog_release(struct cmt_catalog *catalog)

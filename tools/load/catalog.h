@@ -42,9 +42,9 @@ const char *cmt_catalog_default_directory(struct cmt_arena *arena);
 
 /*
  * Each path is a dump, or a directory to search; with none, the default directory. Finding nothing
- * is no error. Returns 0 or -ENOMEM; either way, release the catalog.
+ * is no error. Release the catalog afterwards.
  */
-int cmt_catalog_read(char *const *paths, size_t path_count, struct cmt_catalog *catalog);
+void cmt_catalog_read(char *const *paths, size_t path_count, struct cmt_catalog *catalog);
 
 /*
  * Reads an entry as cmt_file_read does, and keeps nothing. If it cannot, marks it damaged, adds a
@@ -53,8 +53,8 @@ int cmt_catalog_read(char *const *paths, size_t path_count, struct cmt_catalog *
 bool cmt_catalog_open(struct cmt_catalog *catalog, size_t entry, enum cmt_extent extent,
                       struct cmt_snapshot **snapshot, struct cmt_snapshot **summary);
 
-/* Drops the damaged entries and finds the runs again. Returns 0 or -ENOMEM. */
-int cmt_catalog_split(struct cmt_catalog *catalog);
+/* Drops the damaged entries and finds the runs again. */
+void cmt_catalog_split(struct cmt_catalog *catalog);
 
 void cmt_catalog_release(struct cmt_catalog *catalog);
 

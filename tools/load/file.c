@@ -46,8 +46,8 @@ static int read_piece(const struct source *source, uint8_t *piece, unsigned size
     gzerror(source->file, &status);
     if (status == Z_OK)
         return length;
-    if (status == Z_ERRNO || status == Z_MEM_ERROR)
-        return cannot_read(source->path, status == Z_ERRNO ? code : ENOMEM, source->error);
+    if (status == Z_ERRNO)
+        return cannot_read(source->path, code, source->error);
     return cmt_fail(source->error, -EINVAL, "%s: its gzip data is %s; copy it again as binary",
                     source->path, status == Z_BUF_ERROR ? "truncated" : "damaged");
 }
@@ -82,8 +82,6 @@ static int read_bytes(const struct source *source, off_t file_bytes, struct cmt_
         if (bytes->size + (size_t)length > CMT_MAX_DUMP_BYTES)
             return too_large(source);
         cmt_buffer_put(bytes, piece, (size_t)length);
-        if (bytes->failed)
-            return cannot_read(source->path, ENOMEM, source->error);
         if (needs_measuring && bytes->size > UNMEASURED_BYTES) {
             needs_measuring = false;
             result = measure_rest(source, bytes->size);
@@ -105,12 +103,6 @@ int cmt_file_read(const char *path, enum cmt_extent extent, struct cmt_snapshot 
 
     struct source source = {path, gzdopen(descriptor, "rb"), S_ISREG(status.st_mode), error};
     struct cmt_buffer bytes = {0};
-
-    if (!source.file) {
-        close(descriptor);
-        return cannot_read(path, ENOMEM, error);
-    }
-
     int result = read_bytes(&source, status.st_size, &bytes);
 
     gzclose(source.file);
@@ -133,11 +125,8 @@ bool cmt_file_is_dump(const char *path)
     uint8_t head[CMT_FORMAT_HEAD_BYTES];
     struct cmt_error error;
 
-    if (!file) {
-        if (descriptor >= 0)
-            close(descriptor);
+    if (!file)
         return false;
-    }
 
     int length = gzread(file, head, sizeof(head));
     int result = length > 0 ? cmt_snapshot_check_head(head, (size_t)length, path, &error) : -EINVAL;

@@ -99,7 +99,6 @@ static int explain_emptiness(const struct cmt_load_request *request, struct cmt_
 /* Whoever names each dump has already chosen: leaving one out could hide the failure. */
 static bool names_each_dump(const struct cmt_load_request *request)
 {
-
     for (size_t i = 0; i < request->path_count; i++)
         if (cmt_input_is_directory(request->paths[i]))
             return false;
@@ -219,7 +218,9 @@ static int read_job(const struct cmt_load_request *request, struct cmt_source_li
                     struct cmt_report *report)
 {
     struct cmt_catalog *catalog = &report->catalog;
-    int result = cmt_catalog_read(request->paths, request->path_count, catalog);
+
+    cmt_catalog_read(request->paths, request->path_count, catalog);
+
     struct cmt_selection selection = {
         .catalog = catalog,
         .symbols = symbols,
@@ -230,20 +231,17 @@ static int read_job(const struct cmt_load_request *request, struct cmt_source_li
     };
 
     report->paths = CMT_ARENA_NEW(&report->arena, const char *, catalog->count);
-    if (result || report->arena.failed)
-        return -ENOMEM;
     /* Those that were named alone, or are pipes, have been read already. */
-    for (size_t i = 0; !result && i < catalog->count; i++)
+    for (size_t i = 0; i < catalog->count; i++)
         if (catalog->entries[i].snapshot)
-            result = cmt_source_lines_resolve(symbols, catalog->entries[i].snapshot);
-    while (!result) {
-        result = select_dumps(request, report, &selection);
-        result = result ? result : cmt_selection_join(&selection, &report->job_arena, &report->job);
-        if (result != -EAGAIN)
-            break;
-        result = cmt_catalog_split(catalog);
+            cmt_source_lines_resolve(symbols, catalog->entries[i].snapshot);
+    for (;;) {
+        int result = select_dumps(request, report, &selection);
+
+        if (result || cmt_selection_join(&selection, &report->job_arena, &report->job))
+            return result;
+        cmt_catalog_split(catalog);
     }
-    return result;
 }
 
 static void note_omissions(struct cmt_report *report)
@@ -268,15 +266,12 @@ static void note_omissions(struct cmt_report *report)
                                           catalog->problem_count - MOST_PROBLEMS_SHOWN));
 }
 
-int cmt_report_analyse(const struct cmt_job_input *inputs, const char **paths, size_t count,
-                       struct cmt_report *report)
+void cmt_report_analyse(const struct cmt_job_input *inputs, const char **paths, size_t count,
+                        struct cmt_report *report)
 {
-    int result = cmt_job_join(inputs, count, &report->arena, &report->job);
-
     report->paths = paths;
-    if (!result)
-        result = cmt_verdict_reach(&report->job, &report->arena, &report->verdict);
-    return report->arena.failed ? -ENOMEM : result;
+    cmt_job_join(inputs, count, &report->arena, &report->job);
+    cmt_verdict_reach(&report->job, &report->arena, &report->verdict);
 }
 
 /* The verdict knows one run. That nothing failed in it is not the news, if something did here. */
@@ -316,12 +311,10 @@ static int finish(const struct cmt_source_lines *symbols, struct cmt_report *rep
             "the process ran on after the dump that --dump chose; what became of it is not shown");
     for (size_t i = 0; cmt_source_lines_note(symbols, i); i++)
         add_note(report, cmt_source_lines_note(symbols, i));
-
-    int result = cmt_verdict_reach(&report->job, &report->arena, &report->verdict);
-
-    if (!result && report->verdict.cause == CMT_CAUSE_NONE)
+    cmt_verdict_reach(&report->job, &report->arena, &report->verdict);
+    if (report->verdict.cause == CMT_CAUSE_NONE)
         qualify_good_news(report);
-    return result;
+    return 0;
 }
 
 static int load(const struct cmt_load_request *request, struct cmt_report *report)
@@ -329,10 +322,6 @@ static int load(const struct cmt_load_request *request, struct cmt_report *repor
     *report = (struct cmt_report){0};
 
     struct cmt_source_lines *symbols = cmt_source_lines_open(&request->symbols, &report->arena);
-
-    if (!symbols)
-        return -ENOMEM;
-
     int result = read_job(request, symbols, report);
 
     report->job.traced_batch = request->traced_batch;
@@ -342,7 +331,7 @@ static int load(const struct cmt_load_request *request, struct cmt_report *repor
                                 report->job.processes->analysis.snapshot, symbols, &report->arena);
     result = result ? result : finish(symbols, report);
     cmt_source_lines_close(symbols);
-    return report->arena.failed || report->catalog.arena.failed ? -ENOMEM : result;
+    return result;
 }
 
 /* A log gets every one. On a terminal they would push the report off the screen. */
@@ -367,8 +356,6 @@ int cmt_report_load(const struct cmt_load_request *request, struct cmt_report *r
         result = load(request, report);
     }
     cmt_progress_end();
-    if (result == -ENOMEM)
-        cmt_fail(&report->error, result, "not enough memory on this machine to read the dumps");
     if (!request->quiet)
         complain_of_files(&report->catalog);
     if (result && !request->quiet)

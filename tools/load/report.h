@@ -62,12 +62,9 @@ struct cmt_report {
  */
 int cmt_report_load(const struct cmt_load_request *request, struct cmt_report *report);
 
-/*
- * A report on snapshots that are already in memory. Borrows all that it is given.
- * `report` starts zeroed. Returns 0 or -ENOMEM.
- */
-int cmt_report_analyse(const struct cmt_job_input *inputs, const char **paths, size_t count,
-                       struct cmt_report *report);
+/* A report, which starts zeroed, on snapshots that are in memory. Borrows all that it is given. */
+void cmt_report_analyse(const struct cmt_job_input *inputs, const char **paths, size_t count,
+                        struct cmt_report *report);
 
 /* Whether it found no failure, though a file that it could not read may well hold one. */
 bool cmt_report_is_inconclusive(const struct cmt_report *report);

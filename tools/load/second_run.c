@@ -40,9 +40,8 @@ const struct cmt_analysis *cmt_second_run_read(struct cmt_catalog *catalog,
     if (!*snapshot) {
         if (!cmt_catalog_open(catalog, index, CMT_EXTENT_WHOLE, snapshot, NULL))
             return NULL;
-        arena->failed |= cmt_source_lines_resolve(symbols, *snapshot) != 0;
+        cmt_source_lines_resolve(symbols, *snapshot);
     }
-    if (!analysis || cmt_analysis_run(*snapshot, arena, analysis))
-        arena->failed = true;
-    return arena->failed ? NULL : analysis;
+    cmt_analysis_run(*snapshot, arena, analysis);
+    return analysis;
 }

@@ -7,7 +7,7 @@
 
 /*
  * The process of the nearest other run, earlier ones first, that has the command and rank of
- * `shown`. NULL if there is none; if memory is short, it also sets the arena's `failed`.
+ * `shown`. NULL if there is none.
  */
 const struct cmt_analysis *cmt_second_run_read(struct cmt_catalog *catalog,
                                                const struct cmt_run *run,

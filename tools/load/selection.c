@@ -1,7 +1,5 @@
 #include "tools/load/selection.h"
 
-#include <errno.h>
-
 #include "tools/io/diagnostic.h"
 
 static struct cmt_catalog_entry *entry_of(const struct cmt_selection *selection, size_t input)
@@ -9,18 +7,19 @@ static struct cmt_catalog_entry *entry_of(const struct cmt_selection *selection,
     return &selection->catalog->entries[selection->entries[input]];
 }
 
-static int read_whole(struct cmt_selection *selection, size_t input)
+static bool read_whole(struct cmt_selection *selection, size_t input)
 {
     struct cmt_catalog_entry *entry = entry_of(selection, input);
     struct cmt_snapshot *whole;
 
     if (!cmt_catalog_open(selection->catalog, selection->entries[input], CMT_EXTENT_WHOLE, &whole,
                           NULL))
-        return -EAGAIN;
+        return false;
     cmt_snapshot_free(entry->snapshot);
     entry->snapshot = whole;
     entry->outline = NULL;
-    return cmt_source_lines_resolve(selection->symbols, whole);
+    cmt_source_lines_resolve(selection->symbols, whole);
+    return true;
 }
 
 /*
@@ -42,45 +41,37 @@ static bool open_for_outline(struct cmt_catalog *catalog, size_t entry,
     return cmt_catalog_open(catalog, entry, CMT_EXTENT_WHOLE, snapshot, summary);
 }
 
-static int read_outline(struct cmt_selection *selection, size_t input)
+static bool read_outline(struct cmt_selection *selection, size_t input)
 {
     struct cmt_catalog *catalog = selection->catalog;
     struct cmt_catalog_entry *entry = entry_of(selection, input);
     struct cmt_outline *outline = CMT_ARENA_NEW(&catalog->arena, struct cmt_outline, 1);
     struct cmt_snapshot *whole, *summary;
 
-    if (!outline)
-        return -ENOMEM;
     if (!open_for_outline(catalog, selection->entries[input], &whole, &summary))
-        return -EAGAIN;
+        return false;
     entry->snapshot = summary;
     entry->outline = outline;
-
-    struct cmt_job_input subject = {whole, .fate = selection->inputs[input].fate};
-    int result = cmt_source_lines_resolve(selection->symbols, whole);
-
-    if (!result)
-        result = cmt_job_outline(&subject, &selection->sites, &catalog->arena, outline);
+    cmt_source_lines_resolve(selection->symbols, whole);
+    cmt_job_outline(&(struct cmt_job_input){whole, .fate = selection->inputs[input].fate},
+                    &selection->sites, &catalog->arena, outline);
     cmt_snapshot_free(whole);
-    return result;
+    return true;
 }
 
 /* Goes on past a damaged dump, so that one more choice deals with all of them. */
-static int read_all(struct cmt_selection *selection)
+static bool read_all(struct cmt_selection *selection)
 {
     bool outlines = selection->detail.is_limited && selection->count > 1;
-    int worst = 0;
+    bool are_sound = true;
 
-    for (size_t i = 0; i < selection->count && worst != -ENOMEM; i++) {
+    for (size_t i = 0; i < selection->count; i++) {
         if (entry_of(selection, i)->snapshot)
             continue;
         cmt_progress("reading dump %zu of %zu", i + 1, selection->count);
-
-        int result = outlines ? read_outline(selection, i) : read_whole(selection, i);
-
-        worst = result ? result : worst;
+        are_sound &= outlines ? read_outline(selection, i) : read_whole(selection, i);
     }
-    return worst;
+    return are_sound;
 }
 
 static bool is_tenant(const struct cmt_snapshot *snapshot, uint32_t device, uint32_t pid)
@@ -113,36 +104,31 @@ static void mark_wanted(const struct cmt_job *job, struct cmt_detail detail, boo
     }
 }
 
-/* Returns how many more it has read in full, or a negative errno. */
+/* Returns how many more it has read in full, or -1 if one proved damaged. */
 static int read_wanted(struct cmt_selection *selection, const struct cmt_job *job,
                        struct cmt_arena *arena)
 {
     bool *is_wanted = CMT_ARENA_NEW(arena, bool, job->process_count);
     int count = 0;
 
-    if (!is_wanted)
-        return -ENOMEM;
     mark_wanted(job, selection->detail, is_wanted);
     for (size_t i = 0; i < job->process_count; i++) {
         if (!is_wanted[i] || job->processes[i].is_whole)
             continue;
-
-        int result = read_whole(selection, job->processes[i].input);
-
-        if (result)
-            return result;
+        if (!read_whole(selection, job->processes[i].input))
+            return -1;
         count++;
     }
     return count;
 }
 
-int cmt_selection_join(struct cmt_selection *selection, struct cmt_arena *arena,
-                       struct cmt_job *job)
+bool cmt_selection_join(struct cmt_selection *selection, struct cmt_arena *arena,
+                        struct cmt_job *job)
 {
-    int result = read_all(selection);
+    int read_count;
 
-    if (result)
-        return result;
+    if (!read_all(selection))
+        return false;
     /* A live process may have replaced its dump, so the job is joined anew after any is read. */
     do {
         cmt_arena_release(arena);
@@ -150,9 +136,8 @@ int cmt_selection_join(struct cmt_selection *selection, struct cmt_arena *arena,
             selection->inputs[i].snapshot = entry_of(selection, i)->snapshot;
             selection->inputs[i].outline = entry_of(selection, i)->outline;
         }
-        result = cmt_job_join_outlined(selection->inputs, selection->count, &selection->sites,
-                                       arena, job);
-        result = result ? result : read_wanted(selection, job, arena);
-    } while (result > 0);
-    return result;
+        cmt_job_join_outlined(selection->inputs, selection->count, &selection->sites, arena, job);
+        read_count = read_wanted(selection, job, arena);
+    } while (read_count > 0);
+    return read_count == 0;
 }

@@ -29,10 +29,10 @@ struct cmt_selection {
 };
 
 /*
- * Reads the dumps and joins them in `arena`, which it empties first. Returns 0; -ENOMEM; or -EAGAIN
- * if one proved damaged, and the caller must choose again.
+ * Reads the dumps and joins them in `arena`, which it empties first. Returns false if one proved
+ * damaged, and the caller must choose again.
  */
-int cmt_selection_join(struct cmt_selection *selection, struct cmt_arena *arena,
-                       struct cmt_job *job);
+bool cmt_selection_join(struct cmt_selection *selection, struct cmt_arena *arena,
+                        struct cmt_job *job);
 
 #endif

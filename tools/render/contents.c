@@ -12,10 +12,7 @@ static struct cmt_by_kind contents_at_peak(const struct cmt_analysis *analysis, 
     const struct cmt_snapshot *snapshot = analysis->snapshot;
     struct cmt_by_kind sums = {.when = ""};
     struct cmt_arena scratch = {0};
-    struct cmt_lifetimes lifetimes;
-
-    arena->failed |= cmt_lifetimes_find(analysis, &scratch, &lifetimes) != 0;
-
+    struct cmt_lifetimes lifetimes = cmt_lifetimes_find(analysis, &scratch);
     struct cmt_levels levels = {&lifetimes, .device = device};
     uint32_t peak = cmt_levels_find_peak(&levels);
 

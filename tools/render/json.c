@@ -1,6 +1,5 @@
 #include "tools/render/json.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +11,12 @@
 #include "tools/symbols/demangle.h"
 
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
+
+static void require(bool succeeded)
+{
+    if (!succeeded)
+        abort();
+}
 
 static json_t *repair(const char *text)
 {
@@ -26,7 +31,7 @@ static json_t *repair(const char *text)
         text += length ? length : 1;
     }
 
-    json_t *string = valid.failed ? NULL : json_stringn((const char *)valid.bytes, valid.size);
+    json_t *string = json_stringn((const char *)valid.bytes, valid.size);
 
     cmt_buffer_release(&valid);
     return string;
@@ -50,8 +55,7 @@ json_t *cmt_json_known_text(const char *text)
 json_t *cmt_json_symbol(const char *name)
 {
     struct cmt_arena arena = {0};
-    const char *signature = cmt_demangle(&arena, name);
-    json_t *string = arena.failed ? NULL : cmt_json_known_text(signature);
+    json_t *string = cmt_json_known_text(cmt_demangle(&arena, name));
 
     cmt_arena_release(&arena);
     return string;
@@ -62,7 +66,7 @@ json_t *cmt_json_texts(const char *const *texts, size_t count)
     json_t *array = json_array();
 
     for (size_t i = 0; i < count; i++)
-        array = cmt_json_append(array, cmt_json_text(texts[i]));
+        cmt_json_append(array, cmt_json_text(texts[i]));
     return array;
 }
 
@@ -103,22 +107,21 @@ json_t *cmt_json_device(const struct cmt_snapshot *snapshot, uint32_t device)
     return cmt_json_number(cmt_snapshot_ordinal(snapshot, device));
 }
 
-json_t *cmt_json_append(json_t *array, json_t *item)
+void cmt_json_append(json_t *array, json_t *item)
 {
-    if (json_array_append_new(array, item) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
+    require(json_array_append_new(array, item) == 0);
+}
+
+void cmt_json_set(json_t *object, const char *key, json_t *value)
+{
+    require(json_object_set_new(object, key, value) == 0);
 }
 
 json_t *cmt_json_merge(json_t *object, json_t *more)
 {
-    bool failed = json_object_update(object, more) != 0;
-
+    require(json_object_update(object, more) == 0);
     json_decref(more);
-    if (failed)
-        json_decref(object);
-    return failed ? NULL : object;
+    return object;
 }
 
 static json_t *build_frame(const struct cmt_snapshot *snapshot, const struct cmt_frame *frame)
@@ -141,8 +144,6 @@ json_t *cmt_json_frame(struct cmt_json_frames *frames, uint32_t frame)
         return json_null();
     if (!frames->built)
         frames->built = calloc(frames->snapshot->frame_count, sizeof(json_t *));
-    if (!frames->built)
-        return NULL;
     if (!frames->built[frame])
         frames->built[frame] = build_frame(frames->snapshot, &frames->snapshot->frames[frame]);
     return json_incref(frames->built[frame]);
@@ -154,7 +155,7 @@ json_t *cmt_json_stack(struct cmt_json_frames *frames, uint32_t stack)
     json_t *array = json_array();
 
     for (; stack; stack = stacks[stack].caller)
-        array = cmt_json_append(array, cmt_json_frame(frames, stacks[stack].frame));
+        cmt_json_append(array, cmt_json_frame(frames, stacks[stack].frame));
     return array;
 }
 
@@ -177,14 +178,10 @@ static int write_piece(const char *piece, size_t size, void *stream)
     return 0;
 }
 
-int cmt_json_print(json_t *document, FILE *stream)
+void cmt_json_print(json_t *document, FILE *stream)
 {
-    int result = json_dump_callback(document, write_piece, stream,
-                                    JSON_INDENT(1) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
-
+    require(json_dump_callback(document, write_piece, stream,
+                               JSON_INDENT(1) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15)) == 0);
     json_decref(document);
-    if (result != 0)
-        return -ENOMEM;
     fputc('\n', stream);
-    return 0;
 }

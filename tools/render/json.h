@@ -1,6 +1,7 @@
 /*
- * The pieces that all of the reader's JSON is made of. Each function returns a new reference, or
- * NULL if memory is short; json_pack's "o" and cmt_json_append pass a NULL on to their own result.
+ * The pieces that all of the reader's JSON is made of. Each function returns a new reference.
+ * jansson gives NULL for a value that JSON cannot hold, such as a NaN. That is a mistake in the
+ * reader, so whatever is given a NULL here aborts, and no document is written with a part missing.
  */
 #ifndef CMT_RENDER_JSON_H
 #define CMT_RENDER_JSON_H
@@ -28,9 +29,10 @@ json_t *cmt_json_memory(uint32_t memory); /* "device", "managed" or "pinned" */
 /* The ordinal of a device that is given by its index; null for CMT_NONE. */
 json_t *cmt_json_device(const struct cmt_snapshot *snapshot, uint32_t device);
 
-/* Takes both references. Returns the array; or NULL, if either was NULL or memory is short. */
-json_t *cmt_json_append(json_t *array, json_t *item);
-json_t *cmt_json_merge(json_t *object, json_t *more); /* likewise */
+/* Each takes the reference to its last argument. */
+void cmt_json_append(json_t *array, json_t *item);
+void cmt_json_set(json_t *object, const char *key, json_t *value);
+json_t *cmt_json_merge(json_t *object, json_t *more); /* returns `object` */
 
 /* One snapshot's frames, each built once and shared. Set `snapshot`, zero the rest, and release. */
 struct cmt_json_frames {
@@ -44,8 +46,8 @@ void cmt_json_frames_release(struct cmt_json_frames *frames);
 
 /*
  * Writes a document with nothing in it that could steer a terminal, and takes its reference.
- * Returns 0, or -ENOMEM, as it does for NULL. Write errors stay on the stream.
+ * Write errors stay on the stream.
  */
-int cmt_json_print(json_t *document, FILE *stream);
+void cmt_json_print(json_t *document, FILE *stream);
 
 #endif

@@ -1,6 +1,5 @@
 #include "tools/render/lifetimes.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 #include "lib/base/macros.h"
@@ -141,30 +140,28 @@ static void add_older(struct finder *finder)
                                       CMT_NONE, start, end, finder->analysis->kinds.of_account[i]});
 }
 
-int cmt_lifetimes_find(const struct cmt_analysis *analysis, struct cmt_arena *arena,
-                       struct cmt_lifetimes *lifetimes)
+struct cmt_lifetimes cmt_lifetimes_find(const struct cmt_analysis *analysis,
+                                        struct cmt_arena *arena)
 {
     const struct cmt_snapshot *snapshot = analysis->snapshot;
-    struct cmt_log *log = &lifetimes->log;
+    struct cmt_lifetimes lifetimes = {.snapshot = snapshot};
+    struct cmt_log *log = &lifetimes.log;
     struct finder finder = {analysis,
                             snapshot,
                             arena,
-                            lifetimes,
+                            &lifetimes,
                             CMT_ARENA_NEW(arena, bool, snapshot->block_count),
                             CMT_ARENA_NEW(arena, uint64_t, snapshot->account_count)};
 
-    *lifetimes = (struct cmt_lifetimes){.snapshot = snapshot};
     if (cmt_log_unpack(snapshot, arena, log) != 0)
         *log = (struct cmt_log){0};
-    lifetimes->of_entry = CMT_ARENA_NEW(arena, uint32_t, log->count);
-    if (log->count && !arena->failed) {
+    lifetimes.of_entry = CMT_ARENA_NEW(arena, uint32_t, log->count);
+    if (log->count) {
         add_stretch(&finder, 0, (uint32_t)CMT_MIN(log->head_count, log->tail_start));
         add_stretch(&finder, (uint32_t)log->tail_start, (uint32_t)log->count);
         add_older(&finder);
     }
-    if (arena->failed)
-        *lifetimes = (struct cmt_lifetimes){.snapshot = snapshot};
-    return arena->failed ? -ENOMEM : 0;
+    return lifetimes;
 }
 
 static void change_level(struct cmt_levels *levels, const struct cmt_lifetime *item, bool rises)

@@ -35,9 +35,9 @@ struct cmt_levels {
     uint64_t bytes[CMT_KIND_COUNT];
 };
 
-/* Everything lives in the arena. Returns 0 or -ENOMEM; a damaged log counts as none. */
-int cmt_lifetimes_find(const struct cmt_analysis *analysis, struct cmt_arena *arena,
-                       struct cmt_lifetimes *lifetimes);
+/* Everything lives in the arena. A damaged log counts as none. */
+struct cmt_lifetimes cmt_lifetimes_find(const struct cmt_analysis *analysis,
+                                        struct cmt_arena *arena);
 
 /* Passes one more moment, if there is one. Start with only `lifetimes` and `device` set. */
 bool cmt_levels_advance(struct cmt_levels *levels);

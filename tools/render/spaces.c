@@ -1,7 +1,5 @@
 #include "tools/render/spaces.h"
 
-#include <errno.h>
-
 #include "lib/analysis/leaks/leaks.h"
 #include "lib/base/macros.h"
 #include "lib/base/order.h"
@@ -17,7 +15,7 @@ const struct cmt_fragmentation *cmt_spaces_by_allocator(const struct cmt_analysi
     struct cmt_fragmentation *parts =
         CMT_ARENA_NEW(arena, struct cmt_fragmentation, analysis->snapshot->allocator_count);
 
-    if (!parts || device == CMT_NONE)
+    if (device == CMT_NONE)
         return parts;
 
     const struct cmt_fragmentation *all = &analysis->fragmentation[device];
@@ -45,7 +43,7 @@ const struct cmt_fragmentation *cmt_spaces_by_allocator(const struct cmt_analysi
         if (all->pins[i].allocator)
             CMT_ARENA_PUSH(arena, part->pins, part->pin_count, all->pins[i]);
     }
-    return arena->failed ? NULL : parts;
+    return parts;
 }
 
 uint32_t cmt_spaces_index(const struct cmt_spaces *spaces, uint32_t memory, uint32_t device)
@@ -116,8 +114,8 @@ static void add_loose_blocks(struct cmt_spaces *spaces, bool *is_mapped, struct 
     }
 }
 
-int cmt_spaces_find(const struct cmt_analysis *analysis, bool with_pages, struct cmt_arena *arena,
-                    struct cmt_spaces *spaces)
+void cmt_spaces_find(const struct cmt_analysis *analysis, bool with_pages, struct cmt_arena *arena,
+                     struct cmt_spaces *spaces)
 {
     const struct cmt_snapshot *snapshot = analysis->snapshot;
     uint64_t *highest_bytes = CMT_ARENA_NEW(arena, uint64_t, analysis->owners.total_count);
@@ -129,17 +127,12 @@ int cmt_spaces_find(const struct cmt_analysis *analysis, bool with_pages, struct
         .items = CMT_ARENA_NEW(arena, struct cmt_space, snapshot->device_count + CMT_MEMORY_COUNT),
         .highest_bytes = highest_bytes,
     };
-    if (!spaces->items || !highest_bytes || !is_mapped)
-        return -ENOMEM;
     for (size_t i = 0; i < CMT_MEMORY_COUNT; i++)
         spaces->memory_spaces[i] = CMT_NONE;
     for (uint32_t i = 0; i < snapshot->device_count; i++)
         add_space(spaces, CMT_MEMORY_DEVICE, i, arena);
     add_owners(spaces, highest_bytes, arena);
-    if (arena->failed)
-        return -ENOMEM;
     add_loose_blocks(spaces, is_mapped, arena);
     spaces->by_highest =
         cmt_order(analysis->owners.total_count, cmt_order_largest, highest_bytes, arena);
-    return arena->failed || !spaces->by_highest ? -ENOMEM : 0;
 }

@@ -9,8 +9,7 @@
 
 /*
  * A device's regions and pins, one fragmentation for each allocator. The driver's has its pages
- * under small blocks, if `with_pages` and enough is idle in them to matter. NULL if memory is
- * short.
+ * under small blocks, if `with_pages` and enough is idle in them to matter.
  */
 const struct cmt_fragmentation *cmt_spaces_by_allocator(const struct cmt_analysis *analysis,
                                                         uint32_t device, bool with_pages,
@@ -36,9 +35,8 @@ struct cmt_spaces {
     const uint32_t *by_highest;    /* all owners, also those that hold nothing now, highest first */
 };
 
-/* Returns 0 or -ENOMEM. */
-int cmt_spaces_find(const struct cmt_analysis *analysis, bool with_pages, struct cmt_arena *arena,
-                    struct cmt_spaces *spaces);
+void cmt_spaces_find(const struct cmt_analysis *analysis, bool with_pages, struct cmt_arena *arena,
+                     struct cmt_spaces *spaces);
 
 /* Where memory of one kind and device is; CMT_NONE if the process never had any. */
 uint32_t cmt_spaces_index(const struct cmt_spaces *spaces, uint32_t memory, uint32_t device);

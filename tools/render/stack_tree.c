@@ -1,11 +1,9 @@
 #include "tools/render/stack_tree.h"
 
-#include <errno.h>
-
 #include "tools/render/frame.h"
 
-int cmt_stack_tree_open(struct cmt_stack_tree *stacks, const struct cmt_sites *sites,
-                        struct cmt_arena *arena)
+void cmt_stack_tree_open(struct cmt_stack_tree *stacks, const struct cmt_sites *sites,
+                         struct cmt_arena *arena)
 {
     const struct cmt_snapshot *snapshot = sites->snapshot;
 
@@ -16,16 +14,13 @@ int cmt_stack_tree_open(struct cmt_stack_tree *stacks, const struct cmt_sites *s
         .frame_numbers = CMT_ARENA_NEW(arena, uint32_t, snapshot->frame_count),
         .is_autograd = CMT_ARENA_NEW(arena, bool, snapshot->frame_count),
         .path = CMT_ARENA_NEW(arena, uint32_t, snapshot->stack_count),
+        .frames = json_array(),
+        .callers = json_pack("[i]", 0),
+        .stack_frames = json_pack("[i]", -1),
     };
-    if (!stacks->stack_numbers || !stacks->frame_numbers || !stacks->is_autograd || !stacks->path)
-        return -ENOMEM;
     for (size_t i = 1; i < snapshot->stack_count; i++)
         if (sites->origins[i].autograd != sites->origins[snapshot->stacks[i].caller].autograd)
             stacks->is_autograd[snapshot->stacks[i].frame] = true;
-    stacks->frames = json_array();
-    stacks->callers = json_pack("[i]", 0);
-    stacks->stack_frames = json_pack("[i]", -1);
-    return 0;
 }
 
 static json_t *build_frame(const struct cmt_stack_tree *stacks, uint32_t index)
@@ -52,7 +47,7 @@ static json_t *build_frame(const struct cmt_stack_tree *stacks, uint32_t index)
 static json_t *number_frame(struct cmt_stack_tree *stacks, uint32_t frame)
 {
     if (!stacks->frame_numbers[frame]) {
-        stacks->frames = cmt_json_append(stacks->frames, build_frame(stacks, frame));
+        cmt_json_append(stacks->frames, build_frame(stacks, frame));
         stacks->frame_numbers[frame] = (uint32_t)json_array_size(stacks->frames);
     }
     return json_integer(stacks->frame_numbers[frame] - 1);
@@ -70,10 +65,8 @@ json_t *cmt_stack_tree_add(struct cmt_stack_tree *stacks, uint32_t stack)
         uint32_t node = stacks->path[--depth];
 
         numbers[node] = (uint32_t)json_array_size(stacks->callers);
-        stacks->callers =
-            cmt_json_append(stacks->callers, json_integer(numbers[tree[node].caller]));
-        stacks->stack_frames =
-            cmt_json_append(stacks->stack_frames, number_frame(stacks, tree[node].frame));
+        cmt_json_append(stacks->callers, json_integer(numbers[tree[node].caller]));
+        cmt_json_append(stacks->stack_frames, number_frame(stacks, tree[node].frame));
     }
     return json_integer(numbers[stack]);
 }

@@ -20,9 +20,8 @@ struct cmt_stack_tree {
     json_t *stack_frames;
 };
 
-/* Returns 0 or -ENOMEM, and then there is nothing to take. */
-int cmt_stack_tree_open(struct cmt_stack_tree *stacks, const struct cmt_sites *sites,
-                        struct cmt_arena *arena);
+void cmt_stack_tree_open(struct cmt_stack_tree *stacks, const struct cmt_sites *sites,
+                         struct cmt_arena *arena);
 
 /* The page's number for a stack of the snapshot. */
 json_t *cmt_stack_tree_add(struct cmt_stack_tree *stacks, uint32_t stack);

@@ -109,7 +109,7 @@ void cmt_table_print(const struct cmt_table *table)
         CMT_ARENA_NEW(arena, struct cmt_table_cell, table->column_count);
     bool has_headings = false;
 
-    if (arena->failed || !table->cell_count)
+    if (!table->cell_count)
         return;
     for (size_t total = measure(table, widths);
          total > table->out->width && shrink_widest(table, widths);)

@@ -27,7 +27,7 @@ static void print_kinds(const struct cmt_sheet *sheet, uint32_t device, bool pea
 
     for (size_t kind = 0; kind < CMT_KIND_COUNT; kind++)
         total += sums.bytes[kind];
-    if (!order || total == sums.bytes[CMT_KIND_OTHER])
+    if (total == sums.bytes[CMT_KIND_OTHER])
         return;
     for (size_t i = 0; i < CMT_KIND_COUNT && sums.bytes[order[i]]; i++) {
         uint64_t bytes = sums.bytes[order[i]];

@@ -94,13 +94,12 @@ static void find_owners(struct cmt_fit_findings *findings, const struct cmt_anal
     const struct cmt_owners *owners = &analysis->owners;
     uint64_t *bytes = CMT_ARENA_NEW(arena, uint64_t, owners->total_count);
 
-    for (size_t i = 0; bytes && i < analysis->snapshot->account_count; i++)
+    for (size_t i = 0; i < analysis->snapshot->account_count; i++)
         bytes[owners->of_account[i]] += findings->fit.account_bytes[i];
 
-    const uint32_t *order =
-        bytes ? cmt_order(owners->total_count, cmt_order_largest, bytes, arena) : NULL;
+    const uint32_t *order = cmt_order(owners->total_count, cmt_order_largest, bytes, arena);
 
-    for (size_t i = 0; order && i < CMT_MIN(owners->total_count, CMT_FIT_MOST_OWNERS); i++)
+    for (size_t i = 0; i < CMT_MIN(owners->total_count, CMT_FIT_MOST_OWNERS); i++)
         if (bytes[order[i]])
             findings->owners[findings->owner_count++] =
                 (struct cmt_fit_owner){&owners->items[order[i]], bytes[order[i]]};
@@ -115,8 +114,8 @@ struct cmt_fit_findings cmt_fit_findings(const struct cmt_report *report,
     const struct cmt_fit_request request = {report->job.traced_batch,
                                             .other = report->job.other_run};
 
-    arena->failed |= cmt_fit_find(&process->analysis, device, &request, arena, &findings.fit) != 0;
-    if (arena->failed || !fit->found)
+    cmt_fit_find(&process->analysis, device, &request, arena, &findings.fit);
+    if (!fit->found)
         return (struct cmt_fit_findings){0};
     /* These sentences would send the user to changes that only put off such a failure. */
     if (report->verdict.cause == CMT_CAUSE_LEAK || report->verdict.cause == CMT_CAUSE_RETAINED)

@@ -21,7 +21,6 @@ struct cmt_fit_findings {
     size_t owner_count;
 };
 
-/* If memory is short, sets the arena's `failed`. */
 struct cmt_fit_findings cmt_fit_findings(const struct cmt_report *report,
                                          const struct cmt_job_process *process, uint32_t device,
                                          struct cmt_arena *arena);

@@ -27,8 +27,8 @@ static json_t *owners_json(struct cmt_json_subject *subject,
         const struct cmt_fit_owner *one = &findings->owners[i];
         json_t *object = json_pack("{so}", "bytes", cmt_json_size(one->bytes));
 
-        array = cmt_json_append(
-            array, cmt_json_with_site(subject, one->owner->site, one->owner->via, object));
+        cmt_json_append(array,
+                        cmt_json_with_site(subject, one->owner->site, one->owner->via, object));
     }
     return array;
 }
@@ -53,7 +53,7 @@ json_t *cmt_fit_json(struct cmt_json_subject *subject, uint32_t device)
     const struct cmt_fit *fit = &findings.fit;
 
     if (!fit->found)
-        return subject->arena.failed ? NULL : json_null();
+        return json_null();
     return json_pack("{so so so sb so so so so so so so so so so so so so}",
         "allocator", cmt_json_text(cmt_contents_allocator(subject->snapshot, fit->allocator)),
         "room_bytes", cmt_json_size(fit->room_bytes),

@@ -16,7 +16,7 @@ static void print_failed_peak(const struct cmt_sheet *sheet,
     const uint32_t *order = cmt_order(CMT_KIND_COUNT, cmt_order_largest, bytes, sheet->arena);
     const char *kinds = "";
 
-    for (size_t i = 0; order && i < CMT_KIND_COUNT; i++)
+    for (size_t i = 0; i < CMT_KIND_COUNT; i++)
         if (bytes[order[i]] > findings->fit.need_bytes / 100)
             kinds = cmt_arena_printf(sheet->arena, "%s%s%s %s", kinds, i ? ", " : "",
                                      cmt_kind_words(order[i]), cmt_size(bytes[order[i]]).text);

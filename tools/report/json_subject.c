@@ -5,8 +5,8 @@ json_t *cmt_json_list(struct cmt_json_subject *subject, size_t count,
 {
     json_t *array = json_array();
 
-    for (size_t i = 0; array && i < count; i++)
-        array = cmt_json_append(array, build(subject, i));
+    for (size_t i = 0; i < count; i++)
+        cmt_json_append(array, build(subject, i));
     return array;
 }
 
@@ -32,8 +32,9 @@ json_t *cmt_json_with_stack(struct cmt_json_subject *subject, uint32_t stack, js
 {
     const struct cmt_origin *origin = &subject->sites->origins[stack];
 
-    return cmt_json_merge(cmt_json_with_site(subject, origin->site, origin->via, object),
-                          json_pack("{so}", "stack", cmt_json_whole_stack(subject, stack)));
+    cmt_json_with_site(subject, origin->site, origin->via, object);
+    cmt_json_set(object, "stack", cmt_json_whole_stack(subject, stack));
+    return object;
 }
 
 json_t *cmt_json_kinds(const uint64_t *bytes)
@@ -41,7 +42,6 @@ json_t *cmt_json_kinds(const uint64_t *bytes)
     json_t *object = bytes ? json_object() : json_null();
 
     for (enum cmt_kind kind = 0; bytes && kind < CMT_KIND_COUNT; kind++)
-        object = cmt_json_merge(object,
-                                json_pack("{so}", cmt_kind_code(kind), cmt_json_size(bytes[kind])));
+        cmt_json_set(object, cmt_kind_code(kind), cmt_json_size(bytes[kind]));
     return object;
 }

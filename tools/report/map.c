@@ -310,8 +310,6 @@ void cmt_section_map(const struct cmt_sheet *sheet, uint32_t device,
         list_pins(&map, device, top ? count_weighty_pins(sheet, device, holes) : holes->pin_count);
 
     map.order = cmt_order(holes->map_count, by_idleness, &map, sheet->arena);
-    if (!map.order)
-        return;
     choose_scale(&map);
     cmt_terminal_heading(sheet->out, "Map of GPU %" PRIu32 ", %s",
                          sheet->snapshot->devices[device].ordinal,

@@ -13,7 +13,7 @@ json_t *cmt_memory_shape_json(const struct cmt_snapshot *snapshot, uint32_t shap
     size_t count = shape ? cmt_tensors_sizes(&snapshot->shapes[shape], sizes) : 0;
 
     for (size_t i = 0; i < count; i++)
-        array = cmt_json_append(array, cmt_json_size(sizes[i]));
+        cmt_json_append(array, cmt_json_size(sizes[i]));
     return array;
 }
 
@@ -33,8 +33,8 @@ static json_t *ledger_json(const struct cmt_ledger *ledger)
     int64_t bytes;
 
     for (enum cmt_ledger_row row = 0; row < CMT_ROW_COUNT; row++)
-        object = cmt_json_merge(object, json_pack("{so}", cmt_ledger_rows[row].key,
-            cmt_ledger_row(ledger, row, &bytes) ? json_integer(bytes) : json_null()));
+        cmt_json_set(object, cmt_ledger_rows[row].key,
+            cmt_ledger_row(ledger, row, &bytes) ? json_integer(bytes) : json_null());
     return object;
 }
 
@@ -54,7 +54,7 @@ static json_t *fragmentation_json(struct cmt_json_subject *subject,
     for (size_t i = 0; !subject->view->brief && i < holes->pin_count; i++) {
         const struct cmt_pin *pin = &holes->pins[i];
 
-        pins = cmt_json_append(pins, cmt_json_with_stack(subject, pin->stack, json_pack(
+        cmt_json_append(pins, cmt_json_with_stack(subject, pin->stack, json_pack(
             "{so so so so so so}",
             "allocator", cmt_json_text(cmt_contents_allocator(subject->snapshot, pin->allocator)),
             "bytes", cmt_json_size(pin->bytes),
@@ -73,11 +73,11 @@ static json_t *allocators_json(struct cmt_json_subject *subject, uint32_t device
         cmt_spaces_by_allocator(&subject->process->analysis, device, false, &subject->arena);
     json_t *array = json_array();
 
-    for (uint32_t i = 0; parts && i < snapshot->allocator_count; i++) {
+    for (uint32_t i = 0; i < snapshot->allocator_count; i++) {
         const char *parent = cmt_contents_allocator(snapshot, snapshot->allocators[i].parent);
 
         if (parts[i].map_count)
-            array = cmt_json_append(array, cmt_json_merge(json_pack("{so so}",
+            cmt_json_append(array, cmt_json_merge(json_pack("{so so}",
                 "name", cmt_json_text(snapshot->allocators[i].name),
                 "parent", cmt_json_text(parent)), holes_json(&parts[i])));
     }
@@ -93,7 +93,7 @@ static json_t *neighbours_json(const struct cmt_json_subject *subject, size_t de
         const struct cmt_neighbour *other = &ledger->neighbours[i];
         uint32_t rank = cmt_relations_rank(&subject->report->job, subject->process, device, other);
 
-        array = cmt_json_append(array, json_pack("{so so so so*}",
+        cmt_json_append(array, json_pack("{so so so so*}",
             "pid", cmt_json_number(other->pid),
             "name", cmt_json_known_text(other->name),
             "bytes", cmt_json_size(other->bytes),

@@ -33,8 +33,7 @@ static void gather(const struct cmt_sheet *sheet, struct place *place)
     for (uint32_t i = 0; i < sheet->owners->count; i++) {
         if (items[i].memory != place->memory || items[i].device != place->device)
             continue;
-        if (!CMT_ARENA_PUSH(sheet->arena, place->owners, place->owner_count, i))
-            return;
+        CMT_ARENA_PUSH(sheet->arena, place->owners, place->owner_count, i);
         place->amount.bytes += items[i].amount.bytes;
         place->amount.count += items[i].amount.count;
         place->has_libraries |= items[i].library != items[place->owners[0]].library;
@@ -200,8 +199,6 @@ static void print_place(const struct cmt_sheet *sheet, struct place place, bool 
         place.maps = cmt_spaces_by_allocator(sheet->analysis, place.device, true, sheet->arena);
     }
     gather(sheet, &place);
-    if (sheet->arena->failed)
-        return;
     if (in_full)
         cmt_section_contents(sheet, place.device, place.top);
     if (place.owner_count && place.amount.bytes >= place.least_bytes) {

@@ -18,22 +18,19 @@ struct cmt_report_view {
     const struct cmt_owners *owners;     /* JSON of one process: those to list, if not its own */
 };
 
-/* Makes each process's owners those at its GPUs' peaks. Returns 0 or -ENOMEM. */
-static inline int cmt_report_move_to_peak(struct cmt_report *report)
+/* Makes each process's owners those at its GPUs' peaks. */
+static inline void cmt_report_move_to_peak(struct cmt_report *report)
 {
-    int result = 0;
-
-    for (size_t i = 0; !result && i < report->job.process_count; i++) {
+    for (size_t i = 0; i < report->job.process_count; i++) {
         struct cmt_analysis *analysis = &report->job.processes[i].analysis;
 
         if (report->job.processes[i].is_whole)
-            result = cmt_owners_find(&analysis->sites, CMT_MEASURE_AT_PEAK, &report->arena,
-                                     &analysis->owners);
+            cmt_owners_find(&analysis->sites, CMT_MEASURE_AT_PEAK, &report->arena,
+                            &analysis->owners);
     }
-    return result;
 }
 
-/* A new reference, or NULL if memory is short. Its `processes` are in the order of the job's. */
+/* A new reference. Its `processes` are in the order of the job's. */
 json_t *cmt_report_json(const struct cmt_report *report, const struct cmt_report_view *view);
 
 /* One of those `processes`. With a `tree`, each stack is its number there. */

@@ -137,7 +137,7 @@ static json_t *strays_json(struct cmt_json_subject *subject)
 
     for (size_t i = 0; i < job->stray_count; i++)
         if (job->processes[job->strays[i].process].input == subject->process->input)
-            array = cmt_json_append(array, cmt_json_with_stack(subject, job->strays[i].stack, json_pack(
+            cmt_json_append(array, cmt_json_with_stack(subject, job->strays[i].stack, json_pack(
                 "{so so}", "device", cmt_json_device(subject->snapshot, job->strays[i].device),
                 "bytes", cmt_json_size(job->strays[i].bytes))));
     return array;
@@ -181,7 +181,7 @@ static json_t *lists_json(struct cmt_json_subject *subject)
     json_t *notes = cmt_json_texts(analysis->notes, analysis->note_count);
 
     for (size_t i = 0; i < subject->report->note_count; i++)
-        notes = cmt_json_append(notes, cmt_json_text(subject->report->notes[i]));
+        cmt_json_append(notes, cmt_json_text(subject->report->notes[i]));
     return json_pack("{so so so so so so so}",
         "outliers", cmt_json_list(subject, subject->process->outlier_count, outlier_json),
         "strays", strays_json(subject),
@@ -214,9 +214,9 @@ static json_t *verdict_json(const struct cmt_verdict *verdict)
     json_t *also = json_array(), *fixes = json_array();
 
     for (size_t i = 0; i < verdict->also_count; i++)
-        also = cmt_json_append(also, json_string(cmt_cause_name(verdict->also[i])));
+        cmt_json_append(also, json_string(cmt_cause_name(verdict->also[i])));
     for (size_t i = 0; i < verdict->advice_count; i++)
-        fixes = cmt_json_append(fixes, fix_json(&verdict->fixes[i]));
+        cmt_json_append(fixes, fix_json(&verdict->fixes[i]));
     return json_pack("{ss ss so so so so so so}",
         "cause", cmt_cause_name(verdict->cause),
         "confidence", cmt_confidence_name(verdict->confidence),
@@ -235,7 +235,7 @@ static json_t *runs_json(const struct cmt_report *report)
     for (size_t i = 0; i < report->catalog.run_count; i++) {
         const struct cmt_run *run = &report->catalog.runs[i];
 
-        array = cmt_json_append(array, json_pack("{so sb so so so sb}",
+        cmt_json_append(array, json_pack("{so sb so so so sb}",
             "number", cmt_json_size(i + 1),
             "shown", !report->run || report->run == run,
             "start_time", cmt_json_seconds(run->started_unix_ns),
@@ -262,10 +262,8 @@ json_t *cmt_report_process_json(const struct cmt_report *report,
                                        .frames.snapshot = analysis->snapshot};
     json_t *object = describe(&subject);
 
-    object = cmt_json_merge(object, cmt_memory_json(&subject));
-    object = cmt_json_merge(object, lists_json(&subject));
-    if (subject.arena.failed)
-        object = cmt_json_merge(object, NULL);
+    cmt_json_merge(object, cmt_memory_json(&subject));
+    cmt_json_merge(object, lists_json(&subject));
     cmt_json_frames_release(&subject.frames);
     cmt_arena_release(&subject.arena);
     return object;
@@ -275,9 +273,9 @@ json_t *cmt_report_json(const struct cmt_report *report, const struct cmt_report
 {
     json_t *processes = json_array();
 
-    for (size_t i = 0; processes && i < report->job.process_count; i++)
-        processes = cmt_json_append(
-            processes, cmt_report_process_json(report, &report->job.processes[i], view, NULL));
+    for (size_t i = 0; i < report->job.process_count; i++)
+        cmt_json_append(processes,
+                        cmt_report_process_json(report, &report->job.processes[i], view, NULL));
     return json_pack("{si so so so so}", "schema", CMT_JSON_SCHEMA, "focus",
                      json_integer(view->focus - report->job.processes), "verdict",
                      verdict_json(&report->verdict), "processes", processes, "runs",

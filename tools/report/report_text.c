@@ -179,6 +179,6 @@ void cmt_report_print(struct cmt_terminal *out, const struct cmt_report *report,
     };
 
     print_verdict(out, &report->verdict);
-    for (size_t i = 0; i < CMT_COUNT(sections) && !out->arena.failed; i++)
+    for (size_t i = 0; i < CMT_COUNT(sections); i++)
         sections[i](&sheet);
 }

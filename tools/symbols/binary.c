@@ -119,8 +119,6 @@ static void index_units(struct cmt_binary *binary)
          dwarf_get_units(binary->dwarf, cu, &cu, NULL, NULL, &die, NULL) == 0;) {
         struct unit *unit = CMT_ARENA_NEW(&binary->indexes, struct unit, 1);
 
-        if (!unit)
-            return;
         unit->die = die;
         add_ranges_of(binary, &binary->units, &die, (struct range){.unit = unit});
     }
@@ -158,7 +156,7 @@ struct cmt_binary *cmt_binary_open(struct cmt_search *search)
 {
     struct cmt_binary *binary = CMT_ARENA_NEW(search->arena, struct cmt_binary, 1);
 
-    if (!binary || elf_version(EV_CURRENT) == EV_NONE)
+    if (elf_version(EV_CURRENT) == EV_NONE)
         return NULL;
     binary->arena = search->arena;
     binary->elf = cmt_locate_binary(search);
@@ -171,7 +169,6 @@ struct cmt_binary *cmt_binary_open(struct cmt_search *search)
         dwarf_begin_elf(binary->debug_elf ? binary->debug_elf : binary->elf, DWARF_C_READ, NULL);
     if (binary->dwarf && attach_shared_dwarf(binary, search))
         index_units(binary);
-    binary->arena->failed |= binary->indexes.failed;
     return binary;
 }
 
@@ -196,7 +193,6 @@ static bool find_function(struct cmt_binary *binary, struct unit *unit, uint64_t
         dwarf_getfuncs(&unit->die, index_function, &(struct indexing){binary, unit}, 0);
         sort_ranges(&unit->functions);
         unit->indexed = true;
-        binary->arena->failed |= binary->indexes.failed;
     }
 
     const struct range *range = find_range(&unit->functions, address);

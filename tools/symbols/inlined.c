@@ -1,7 +1,5 @@
 #include "tools/symbols/inlined.h"
 
-#include <errno.h>
-
 #include "lib/snapshot/limits.h"
 
 /* The frames that one frame's inlined callers were given, innermost first. */
@@ -22,8 +20,8 @@ static struct cmt_frame placed(struct cmt_frame frame, const struct cmt_place *p
     return frame;
 }
 
-static int add_frames(struct cmt_snapshot *snapshot, const struct cmt_places *places,
-                      struct callers *callers)
+static void add_frames(struct cmt_snapshot *snapshot, const struct cmt_places *places,
+                       struct callers *callers)
 {
     size_t count = snapshot->frame_count;
 
@@ -37,8 +35,6 @@ static int add_frames(struct cmt_snapshot *snapshot, const struct cmt_places *pl
                                    ? snapshot->frames
                                    : CMT_ARENA_NEW(&snapshot->arena, struct cmt_frame, count);
 
-    if (!frames)
-        return -ENOMEM;
     for (size_t i = 0; i < snapshot->frame_count; i++) {
         struct cmt_frame frame = snapshot->frames[i];
 
@@ -49,7 +45,6 @@ static int add_frames(struct cmt_snapshot *snapshot, const struct cmt_places *pl
     }
     snapshot->frames = frames;
     snapshot->frame_count = count;
-    return 0;
 }
 
 /* How many nodes the tree would have, or 0 if it would break a limit. `depths` is scratch space. */
@@ -69,19 +64,17 @@ static size_t count_stacks(const struct cmt_snapshot *snapshot, const struct cal
     return count;
 }
 
-static int add_stacks(struct cmt_snapshot *snapshot, const struct callers *callers,
-                      uint32_t *numbers)
+static void add_stacks(struct cmt_snapshot *snapshot, const struct callers *callers,
+                       uint32_t *numbers)
 {
     size_t count = count_stacks(snapshot, callers, numbers);
 
     if (count <= snapshot->stack_count)
-        return 0;
+        return;
 
     struct cmt_stack *stacks = CMT_ARENA_NEW(&snapshot->arena, struct cmt_stack, count);
     uint32_t next = 1;
 
-    if (!stacks)
-        return -ENOMEM;
     stacks[0] = snapshot->stacks[0];
     for (size_t i = 1; i < snapshot->stack_count; i++) {
         const struct cmt_stack *old = &snapshot->stacks[i];
@@ -95,18 +88,15 @@ static int add_stacks(struct cmt_snapshot *snapshot, const struct callers *calle
     cmt_snapshot_renumber_stacks(snapshot, numbers);
     snapshot->stacks = stacks;
     snapshot->stack_count = count;
-    return 0;
 }
 
-int cmt_inlined_expand(struct cmt_snapshot *snapshot, const struct cmt_places *places)
+void cmt_inlined_expand(struct cmt_snapshot *snapshot, const struct cmt_places *places)
 {
     struct cmt_arena scratch = {0};
     struct callers *callers = CMT_ARENA_NEW(&scratch, struct callers, snapshot->frame_count);
     uint32_t *numbers = CMT_ARENA_NEW(&scratch, uint32_t, snapshot->stack_count);
-    int result = scratch.failed ? -ENOMEM : add_frames(snapshot, places, callers);
 
-    if (!result)
-        result = add_stacks(snapshot, callers, numbers);
+    add_frames(snapshot, places, callers);
+    add_stacks(snapshot, callers, numbers);
     cmt_arena_release(&scratch);
-    return result;
 }

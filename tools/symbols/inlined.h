@@ -10,8 +10,7 @@ struct cmt_places {
     size_t count;
 };
 
-/* `places` has an entry for each frame. Stays within lib/snapshot/limits.h. Returns 0 or -ENOMEM.
- */
-int cmt_inlined_expand(struct cmt_snapshot *snapshot, const struct cmt_places *places);
+/* `places` has an entry for each frame. Stays within lib/snapshot/limits.h. */
+void cmt_inlined_expand(struct cmt_snapshot *snapshot, const struct cmt_places *places);
 
 #endif

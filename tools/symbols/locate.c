@@ -87,7 +87,7 @@ try_path(struct cmt_search *search, bool needs_dwarf, const char *format, ...)
     const void *bytes = NULL;
     ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
     const char *build_id = cmt_locate_hex(bytes, size > 0 ? (size_t)size : 0, search->arena);
-    bool matches = strcmp(build_id, search->build_id) == 0 && !search->arena->failed;
+    bool matches = strcmp(build_id, search->build_id) == 0;
 
     search->saw_other_build |= !matches;
     if (matches &&

@@ -1,12 +1,10 @@
 #include "tools/symbols/source_lines.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 
 #include "lib/analysis/sites/frames.h"
@@ -59,8 +57,6 @@ struct cmt_source_lines *cmt_source_lines_open(const struct cmt_symbol_options *
     struct cmt_source_lines *symbols = CMT_ARENA_NEW(arena, struct cmt_source_lines, 1);
     const char *obstacle = options->debuginfod ? cmt_debuginfod_obstacle() : NULL;
 
-    if (!symbols)
-        return NULL;
     *symbols = (struct cmt_source_lines){.options = *options, .arena = arena};
     if (obstacle)
         add_note(symbols, "--debuginfod fetched nothing: %s", obstacle);
@@ -124,14 +120,11 @@ static struct module *find_module(struct cmt_source_lines *symbols,
     struct module *module;
 
     HASH_FIND_STR(symbols->modules, key, module);
-    if (module || !(module = CMT_ARENA_NEW(symbols->arena, struct module, 1)))
+    if (module)
         return module;
+    module = CMT_ARENA_NEW(symbols->arena, struct module, 1);
     module->key = cmt_arena_string(symbols->arena, key);
     HASH_ADD_KEYPTR(hh, symbols->modules, module->key, strlen(module->key), module);
-    if (!module->hh.tbl) {
-        symbols->arena->failed = true;
-        return NULL;
-    }
     cmt_progress("reading source lines from %s", cmt_text_basename(loaded->path));
     module->binary = open_binary(symbols, snapshot, index);
     return module;
@@ -151,8 +144,6 @@ static struct cmt_places look_up(struct cmt_source_lines *symbols, struct module
     const struct cmt_place *kept = cmt_arena_copy(symbols->arena, places, count * sizeof(*places));
 
     answer = CMT_ARENA_NEW(symbols->arena, struct answer, 1);
-    if (!answer || !kept)
-        return (struct cmt_places){0};
     *answer = (struct answer){.offset = offset, .places = {kept, count}};
     HASH_ADD(hh, module->answers, offset, sizeof(offset), answer);
     return answer->places;
@@ -179,15 +170,13 @@ static struct module *choose(struct cmt_source_lines *symbols, const struct cmt_
     return choice->module && choice->module->binary ? choice->module : NULL;
 }
 
-static int resolve(struct cmt_source_lines *symbols, struct cmt_snapshot *snapshot,
-                   struct cmt_arena *scratch)
+static void resolve(struct cmt_source_lines *symbols, struct cmt_snapshot *snapshot)
 {
-    struct choice *choices = CMT_ARENA_NEW(scratch, struct choice, snapshot->module_count);
-    struct cmt_places *places = CMT_ARENA_NEW(scratch, struct cmt_places, snapshot->frame_count);
+    struct cmt_arena scratch = {0};
+    struct choice *choices = CMT_ARENA_NEW(&scratch, struct choice, snapshot->module_count);
+    struct cmt_places *places = CMT_ARENA_NEW(&scratch, struct cmt_places, snapshot->frame_count);
     bool found = false;
 
-    if (scratch->failed)
-        return -ENOMEM;
     for (size_t i = 0; i < snapshot->frame_count; i++) {
         const struct cmt_frame *frame = &snapshot->frames[i];
         struct module *module =
@@ -200,16 +189,15 @@ static int resolve(struct cmt_source_lines *symbols, struct cmt_snapshot *snapsh
         places[i] = look_up(symbols, module, frame->offset);
         found = true;
     }
-    return found ? cmt_inlined_expand(snapshot, places) : 0;
+    if (found)
+        cmt_inlined_expand(snapshot, places);
+    cmt_arena_release(&scratch);
 }
 
-int cmt_source_lines_resolve(struct cmt_source_lines *symbols, struct cmt_snapshot *snapshot)
+void cmt_source_lines_resolve(struct cmt_source_lines *symbols, struct cmt_snapshot *snapshot)
 {
-    struct cmt_arena scratch = {0};
-    int result =
-        symbols->options.scope == CMT_SYMBOLS_NONE ? 0 : resolve(symbols, snapshot, &scratch);
-
-    cmt_arena_release(&scratch);
+    if (symbols->options.scope != CMT_SYMBOLS_NONE)
+        resolve(symbols, snapshot);
     if (symbols->options.packages) {
         char current[PATH_MAX];
 
@@ -218,7 +206,6 @@ int cmt_source_lines_resolve(struct cmt_source_lines *symbols, struct cmt_snapsh
         if (getcwd(current, sizeof(current)))
             cmt_snapshot_add_packages(snapshot, symbols->options.packages, current);
     }
-    return symbols->arena->failed ? -ENOMEM : result;
 }
 
 const char *cmt_source_lines_note(const struct cmt_source_lines *symbols, size_t index)

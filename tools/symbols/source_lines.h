@@ -8,15 +8,15 @@
 #include "lib/snapshot/snapshot.h"
 #include "tools/symbols/locate.h"
 
-/* Lives in `arena`, as do its notes. NULL if memory is short. */
+/* Lives in `arena`, as do its notes. */
 struct cmt_source_lines *cmt_source_lines_open(const struct cmt_symbol_options *options,
                                                struct cmt_arena *arena);
 
 /*
  * Fills in functions, files and lines, and gives inlined calls frames of their own, which renumbers
- * the snapshot's stacks. The snapshot borrows from the arena afterwards. Returns 0 or -ENOMEM.
+ * the snapshot's stacks. The snapshot borrows from the arena afterwards.
  */
-int cmt_source_lines_resolve(struct cmt_source_lines *symbols, struct cmt_snapshot *snapshot);
+void cmt_source_lines_resolve(struct cmt_source_lines *symbols, struct cmt_snapshot *snapshot);
 
 /* What the user should know of binaries that were not used; NULL past the last. */
 const char *cmt_source_lines_note(const struct cmt_source_lines *symbols, size_t index);

@@ -207,7 +207,7 @@ static void print_growth(struct view *view)
     const uint32_t *order = cmt_order(count, heaviest_first, items, arena);
     size_t shown = take_rows(view, count, 2);
 
-    for (size_t i = 0; order && items && i < shown; i++) {
+    for (size_t i = 0; i < shown; i++) {
         CMT_TABLE_ADD(&table, process_name(view, &items[order[i]]));
         cmt_table_cell(&table, CMT_STYLE_WARNING, "%s", items[order[i]].text);
     }
@@ -270,7 +270,7 @@ static void print_owners(struct view *view)
     const uint32_t *order = cmt_order(count, heaviest_first, items, arena);
     size_t shown = take_rows(view, count, 1);
 
-    for (size_t i = 0; order && items && i < shown; i++) {
+    for (size_t i = 0; i < shown; i++) {
         const struct item *item = &items[order[i]];
         const struct cmt_sites *sites = &item->process->analysis.sites;
         const struct cmt_owner *owner = item->owner;
