@@ -131,7 +131,7 @@ static void log_change(struct cmt_live_block *block, enum cmt_log_kind kind)
                                         block->size_bytes, block->log_number);
 }
 
-void cmt_pending_log(void)
+static void log_waiting_take(void)
 {
     if (CMT_UNLIKELY(unlogged))
         log_change(unlogged, CMT_LOG_TAKE);
@@ -145,7 +145,7 @@ void cmt_block_count_in_steps(struct cmt_live_block *block, bool in_use)
 
     if (was_region_all_along)
         unlogged = NULL;
-    cmt_pending_log();
+    log_waiting_take();
     if (block->in_steps == in_use)
         return;
     block->in_steps = in_use;
@@ -211,6 +211,19 @@ struct cmt_live_block **cmt_pending_list(uint32_t slot, size_t *count)
 
     *count = pending->size / sizeof(void *);
     return (struct cmt_live_block **)pending->bytes;
+}
+
+void cmt_pending_log(void)
+{
+    for (uint32_t slot = 0; slot <= CMT_NO_SLOT; slot++) {
+        size_t count;
+        struct cmt_live_block **blocks = cmt_pending_list(slot, &count);
+
+        for (size_t i = 0; i < count; i++)
+            if (blocks[i]->state == CMT_STATE_PENDING)
+                cmt_block_count_in_steps(blocks[i], true);
+    }
+    log_waiting_take();
 }
 
 /* With `spares_new`, what an allocator could still be about to claim stays pending. */

@@ -120,7 +120,10 @@ void cmt_pending_add(struct cmt_live_block *block, uintptr_t caller, pthread_t t
 void cmt_pending_settle(uint32_t slot);
 struct cmt_live_block **cmt_pending_list(uint32_t slot, size_t *count);
 
-/* Brings the log up to date. Do so before logging a refusal, and before copying the log. */
+/*
+ * Gives every pending block its take in the steps and the log, since a snapshot shows it as in use.
+ * Do so before a refusal, and before copying the log. One that proves to be a region gets a give.
+ */
 void cmt_pending_log(void);
 
 /* Moves time on, never back, and closes the history's intervals that have ended. */

@@ -146,10 +146,11 @@ static void add_notes(struct cmt_snapshot *snapshot)
 
 static void copy_all(struct cmt_snapshot *snapshot, size_t block_room)
 {
+    bool has_log = snapshot->moment.reason != CMT_REASON_CHECKPOINT;
+
     cmt_accounts_move_to(cmt_clock_now_ns());
-    for (uint32_t slot = 0; snapshot->moment.reason == CMT_REASON_EXIT && slot <= CMT_NO_SLOT;
-         slot++)
-        cmt_pending_settle(slot);
+    if (has_log)
+        cmt_pending_log();
     snapshot->process.started_unix_ns = cmt_state.origin_unix_ns;
     snapshot->moment.sequence = ++snapshot_count;
     snapshot->moment.time_ns = cmt_state.now_ns;
@@ -166,10 +167,8 @@ static void copy_all(struct cmt_snapshot *snapshot, size_t block_room)
     cmt_failures_copy(snapshot);
     cmt_releases_copy(snapshot);
     cmt_launches_copy(snapshot);
-    if (snapshot->moment.reason == CMT_REASON_CHECKPOINT)
-        return;
-    cmt_pending_log();
-    cmt_logbook_copy(snapshot);
+    if (has_log)
+        cmt_logbook_copy(snapshot);
 }
 
 struct cmt_snapshot *cmt_record_snapshot(enum cmt_reason reason, uint32_t exit_status)

@@ -48,11 +48,9 @@ static enum cmt_outcome refuse(const struct cmt_refusal *refusal, pthread_t thre
         };
         struct cmt_live_account *account = cmt_account_for(&request);
 
-        cmt_pending_log();
         if (account && failure->allocator)
             cmt_physical_claim_new(account->slot, failure->allocator);
-        else if (account && refusal->asker == CMT_ASKER_PROGRAM)
-            cmt_pending_settle(account->slot);
+        cmt_pending_log();
         if (account && request.allocator == failure->allocator)
             cmt_stepping_refuse(&account->steps, failure->description.instance);
         if (account)

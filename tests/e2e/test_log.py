@@ -30,7 +30,9 @@ def test_a_refusal_and_the_regions_released_for_it_are_logged(gpu):
 
 
 @pytest.mark.parametrize("kind", ["plain", "physical"])
-@pytest.mark.parametrize(("end", "label"), [("fails", "failure"), ("exits", "exit")])
+@pytest.mark.parametrize(
+    ("end", "label"), [("fails", "failure"), ("exits", "exit"), ("asks", "asked"), ("asks", "exit")]
+)
 def test_the_log_has_the_blocks_that_were_taken_just_before_the_end(gpu, kind, end, label):
     run = gpu.trace("quick_end", kind, end)
 

@@ -1,4 +1,4 @@
-/* quick_end plain|physical fails|exits: takes 3 blocks and ends at once, with nothing freed. */
+/* quick_end plain|physical fails|exits|asks: takes 3 blocks and ends at once, freeing nothing. */
 #include "cuda_test.h"
 
 static CUresult take(const char *kind, size_t bytes)
@@ -17,6 +17,8 @@ int main(int count, char **arguments)
     OK(take(arguments[1], 2 * MiB));
     OK(take(arguments[1], 4 * MiB));
     OK(take(arguments[1], 8 * MiB));
+    if (!strcmp(arguments[count - 1], "asks"))
+        mark("asked");
     return !strcmp(arguments[count - 1], "fails") &&
            take(arguments[1], 1024 * GiB) != CUDA_ERROR_OUT_OF_MEMORY;
 }
