@@ -44,7 +44,7 @@ static int refuse_command(const char *name)
 static int run_command(const char *name, char **words)
 {
     const struct cmt_command *command = find_command(name);
-    struct cmt_arena arena = {0};
+    CMT_SCRATCH_ARENA(arena);
     struct cmt_arguments arguments;
 
     if (!command)
@@ -56,7 +56,6 @@ static int run_command(const char *name, char **words)
         cmt_help_command(command);
     else if (status == CMT_EXIT_OK)
         status = command->run(&arguments);
-    cmt_arena_release(&arena);
     return status;
 }
 

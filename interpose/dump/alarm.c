@@ -217,7 +217,7 @@ static bool is_new_leak(uint64_t site_key)
 
 void cmt_alarm_leaks(const struct cmt_snapshot *snapshot)
 {
-    struct cmt_arena arena = {0};
+    CMT_SCRATCH_ARENA(arena);
     struct cmt_leak_warning *warnings;
     size_t count;
 
@@ -225,5 +225,4 @@ void cmt_alarm_leaks(const struct cmt_snapshot *snapshot)
         for (size_t i = 0; i < count; i++)
             if (is_new_leak(warnings[i].site_key))
                 cmt_warn_lines(&warnings[i].text, 1);
-    cmt_arena_release(&arena);
 }

@@ -127,21 +127,18 @@ static const char *check_allocators(const struct cmt_snapshot *snapshot)
 
 int cmt_snapshot_check(const struct cmt_snapshot *snapshot, const char **fault)
 {
-    struct cmt_arena scratch = {0};
+    CMT_SCRATCH_ARENA(scratch);
     uint16_t *depths = CMT_ARENA_NEW(&scratch, uint16_t, snapshot->stack_count);
     struct cmt_amount *sums = CMT_ARENA_NEW(&scratch, struct cmt_amount, snapshot->account_count);
-    int result = -ENOMEM;
 
-    if (depths && sums) {
-        *fault = check_stacks(snapshot, depths);
-        *fault = *fault ? *fault : check_names(snapshot);
-        *fault = *fault ? *fault : check_history(snapshot);
-        *fault = *fault ? *fault : check_steps(snapshot);
-        *fault = *fault ? *fault : check_regions(snapshot);
-        *fault = *fault ? *fault : check_allocators(snapshot);
-        *fault = *fault ? *fault : check_blocks(snapshot, sums);
-        result = *fault ? -EINVAL : 0;
-    }
-    cmt_arena_release(&scratch);
-    return result;
+    if (scratch.failed)
+        return -ENOMEM;
+    *fault = check_stacks(snapshot, depths);
+    *fault = *fault ? *fault : check_names(snapshot);
+    *fault = *fault ? *fault : check_history(snapshot);
+    *fault = *fault ? *fault : check_steps(snapshot);
+    *fault = *fault ? *fault : check_regions(snapshot);
+    *fault = *fault ? *fault : check_allocators(snapshot);
+    *fault = *fault ? *fault : check_blocks(snapshot, sums);
+    return *fault ? -EINVAL : 0;
 }

@@ -10,7 +10,7 @@ void cmt_export_process(const struct cmt_export *export, size_t index, cmt_expor
 {
     const struct cmt_job_process *process = &export->report->job.processes[index];
     const struct cmt_snapshot *snapshot = process->analysis.snapshot;
-    struct cmt_arena arena = {0};
+    CMT_SCRATCH_ARENA(arena);
     const struct cmt_export_subject subject = {
         .export = export,
         .process = process,
@@ -22,7 +22,6 @@ void cmt_export_process(const struct cmt_export *export, size_t index, cmt_expor
     };
 
     write(&subject, context);
-    cmt_arena_release(&arena);
 }
 
 void cmt_export_each_process(const struct cmt_export *export, cmt_export_writer *write,

@@ -232,13 +232,12 @@ void cmt_export_pprof(const struct cmt_export *export)
         .locations = json_object(),
     };
     struct cmt_buffer packed = {0};
-    struct cmt_arena arena = {0};
+    CMT_SCRATCH_ARENA(arena);
 
     add_header(&profile, export->report, &arena);
     cmt_export_each_process(export, add_process, &profile);
     cmt_deflate(&profile.bytes, &packed);
     fwrite(packed.bytes, 1, packed.size, export->stream);
-    cmt_arena_release(&arena);
     cmt_buffer_release(&packed);
     cmt_buffer_release(&profile.bytes);
     json_decref(profile.strings);

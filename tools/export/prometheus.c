@@ -92,7 +92,7 @@ static void write_peak(struct metrics *metrics, const struct cmt_analysis *analy
 static void write_time_left(struct metrics *metrics, const struct cmt_analysis *analysis,
                             uint32_t device)
 {
-    struct cmt_arena scratch = {0};
+    CMT_SCRATCH_ARENA(scratch);
     struct cmt_leaks leaks = {0};
 
     cmt_leaks_find(analysis, &scratch, &leaks);
@@ -108,7 +108,6 @@ static void write_time_left(struct metrics *metrics, const struct cmt_analysis *
         end_sample(metrics, leak->growth.seconds_to_full);
         break;
     }
-    cmt_arena_release(&scratch);
 }
 
 static const struct device_metric {

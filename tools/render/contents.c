@@ -11,7 +11,7 @@ static struct cmt_by_kind contents_at_peak(const struct cmt_analysis *analysis, 
 {
     const struct cmt_snapshot *snapshot = analysis->snapshot;
     struct cmt_by_kind sums = {.when = ""};
-    struct cmt_arena scratch = {0};
+    CMT_SCRATCH_ARENA(scratch);
     struct cmt_lifetimes lifetimes = cmt_lifetimes_find(analysis, &scratch);
     struct cmt_levels levels = {&lifetimes, .device = device};
     uint32_t peak = cmt_levels_find_peak(&levels);
@@ -23,7 +23,6 @@ static struct cmt_by_kind contents_at_peak(const struct cmt_analysis *analysis, 
         memcpy(sums.bytes, levels.bytes, sizeof(sums.bytes));
         sums.when = cmt_lifetimes_describe(&lifetimes, peak, arena);
     }
-    cmt_arena_release(&scratch);
     return sums;
 }
 

@@ -54,11 +54,9 @@ json_t *cmt_json_known_text(const char *text)
 
 json_t *cmt_json_symbol(const char *name)
 {
-    struct cmt_arena arena = {0};
-    json_t *string = cmt_json_known_text(cmt_demangle(&arena, name));
+    CMT_SCRATCH_ARENA(arena);
 
-    cmt_arena_release(&arena);
-    return string;
+    return cmt_json_known_text(cmt_demangle(&arena, name));
 }
 
 json_t *cmt_json_texts(const char *const *texts, size_t count)

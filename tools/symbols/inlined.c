@@ -92,11 +92,10 @@ static void add_stacks(struct cmt_snapshot *snapshot, const struct callers *call
 
 void cmt_inlined_expand(struct cmt_snapshot *snapshot, const struct cmt_places *places)
 {
-    struct cmt_arena scratch = {0};
+    CMT_SCRATCH_ARENA(scratch);
     struct callers *callers = CMT_ARENA_NEW(&scratch, struct callers, snapshot->frame_count);
     uint32_t *numbers = CMT_ARENA_NEW(&scratch, uint32_t, snapshot->stack_count);
 
     add_frames(snapshot, places, callers);
     add_stacks(snapshot, callers, numbers);
-    cmt_arena_release(&scratch);
 }

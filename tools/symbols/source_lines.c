@@ -172,7 +172,7 @@ static struct module *choose(struct cmt_source_lines *symbols, const struct cmt_
 
 static void resolve(struct cmt_source_lines *symbols, struct cmt_snapshot *snapshot)
 {
-    struct cmt_arena scratch = {0};
+    CMT_SCRATCH_ARENA(scratch);
     struct choice *choices = CMT_ARENA_NEW(&scratch, struct choice, snapshot->module_count);
     struct cmt_places *places = CMT_ARENA_NEW(&scratch, struct cmt_places, snapshot->frame_count);
     bool found = false;
@@ -191,7 +191,6 @@ static void resolve(struct cmt_source_lines *symbols, struct cmt_snapshot *snaps
     }
     if (found)
         cmt_inlined_expand(snapshot, places);
-    cmt_arena_release(&scratch);
 }
 
 void cmt_source_lines_resolve(struct cmt_source_lines *symbols, struct cmt_snapshot *snapshot)

@@ -36,7 +36,7 @@ struct cmt_card cmt_runs_card(const struct cmt_sighting *sighting, uint64_t now_
 {
     const struct cmt_snapshot *snapshot = sighting->snapshot;
     uint32_t *pids = CMT_ARENA_NEW(arena, uint32_t, snapshot->tenant_count);
-    struct cmt_arena scratch = {0};
+    CMT_SCRATCH_ARENA(scratch);
     struct cmt_card card = {
         .host = copy_text(snapshot->process.host, arena),
         .command = copy_text(snapshot->process.command, arena),
@@ -63,6 +63,5 @@ struct cmt_card cmt_runs_card(const struct cmt_sighting *sighting, uint64_t now_
     for (; pids && card.tenant_count < snapshot->tenant_count; card.tenant_count++)
         pids[card.tenant_count] = snapshot->tenants[card.tenant_count].pid;
     arena->failed |= scratch.failed;
-    cmt_arena_release(&scratch);
     return card;
 }

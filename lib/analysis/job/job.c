@@ -145,13 +145,12 @@ static int draw_outline(const struct cmt_analysis *analysis, const struct cmt_fa
 int cmt_job_outline(const struct cmt_job_input *input, struct cmt_job_sites *sites,
                     struct cmt_arena *arena, struct cmt_outline *outline)
 {
-    struct cmt_arena scratch = {0};
+    CMT_SCRATCH_ARENA(scratch);
     struct cmt_analysis analysis;
-    int result = cmt_analysis_begin(input->snapshot, &scratch, &analysis);
 
-    result = result ? result : draw_outline(&analysis, &input->fate, sites, arena, outline);
-    cmt_arena_release(&scratch);
-    return result;
+    if (cmt_analysis_begin(input->snapshot, &scratch, &analysis))
+        return -ENOMEM;
+    return draw_outline(&analysis, &input->fate, sites, arena, outline);
 }
 
 static int add_process(const struct joiner *joiner, uint32_t index, struct cmt_arena *arena,

@@ -159,21 +159,19 @@ static struct spread *find_spreads(const struct cmt_job *job, size_t site_count,
 
 int cmt_job_find_outliers(struct cmt_job *job, size_t site_count, struct cmt_arena *arena)
 {
-    struct cmt_arena scratch = {0};
+    CMT_SCRATCH_ARENA(scratch);
     const struct spread *spreads = find_spreads(job, site_count, &scratch);
 
     for (size_t i = 0; i < job->process_count; i++)
         job->processes[i].outliers = CMT_ARENA_NEW(arena, struct cmt_outlier, MAX_OUTLIERS);
-
-    int result = spreads && !arena->failed ? 0 : -ENOMEM;
-
+    if (!spreads || arena->failed)
+        return -ENOMEM;
     EACH_HOLDING(job, process, holding)
     {
-        if (!result && spreads[holding->job_site->number].bytes)
+        if (spreads[holding->job_site->number].bytes)
             consider(process, (struct cmt_outlier){
                                   holding->site, holding->via, holding->job_site, holding->bytes,
                                   spreads[holding->job_site->number].median_bytes});
     }
-    cmt_arena_release(&scratch);
-    return result;
+    return 0;
 }

@@ -26,9 +26,10 @@ struct life {
 struct splitter {
     const struct cmt_card *cards;
     uint64_t now_unix_ns;
-    struct cmt_arena scratch;
+    struct cmt_arena *scratch;
     struct life *lives; /* by host, pid and start */
     size_t life_count;
+    uint32_t highest_run; /* the last number that has been given to a run */
 };
 
 static int compare_identity(const struct cmt_card *a, const struct cmt_card *b)
@@ -96,7 +97,7 @@ static int find_lives(struct splitter *splitter, size_t count, struct cmt_arena 
     const struct cmt_card *cards = splitter->cards;
     const uint32_t *order = cmt_order(count, by_process, cards, arena);
 
-    splitter->lives = CMT_ARENA_NEW(&splitter->scratch, struct life, count);
+    splitter->lives = CMT_ARENA_NEW(splitter->scratch, struct life, count);
     if (!order || !splitter->lives)
         return -ENOMEM;
     for (size_t start = 0, end; start < count; start = end) {
@@ -113,7 +114,7 @@ static int find_lives(struct splitter *splitter, size_t count, struct cmt_arena 
             life->member.fate.state == CMT_STATE_RUNNING)
             life->end_ns = CMT_MAX(life->end_ns, splitter->now_unix_ns);
     }
-    return splitter->scratch.failed ? -ENOMEM : 0;
+    return 0;
 }
 
 /* The last process to start under that host and pid before the time given, or NULL. */
@@ -269,15 +270,13 @@ static void split_launch(struct life *lives, const uint32_t *order, size_t count
     }
 }
 
-/* Returns the highest number given to a run, or -ENOMEM. */
-static int64_t number_runs(struct splitter *splitter)
+static int number_runs(struct splitter *splitter)
 {
     struct life *lives = splitter->lives;
     size_t count = splitter->life_count;
-    const uint32_t *ranks = cmt_order(count, by_rank_and_start, lives, &splitter->scratch);
-    const uint32_t *order = cmt_order(count, by_launch_and_start, lives, &splitter->scratch);
-    int64_t *gaps_ns = CMT_ARENA_NEW(&splitter->scratch, int64_t, count);
-    uint32_t run = 0;
+    const uint32_t *ranks = cmt_order(count, by_rank_and_start, lives, splitter->scratch);
+    const uint32_t *order = cmt_order(count, by_launch_and_start, lives, splitter->scratch);
+    int64_t *gaps_ns = CMT_ARENA_NEW(splitter->scratch, int64_t, count);
 
     if (!ranks || !order || !gaps_ns)
         return -ENOMEM;
@@ -286,9 +285,9 @@ static int64_t number_runs(struct splitter *splitter)
             lives[ranks[i]].earlier_twin = ranks[i - 1];
     for (size_t start = 0, end; start < count; start = end) {
         end = cmt_order_group_end(order, count, start, by_launch, lives);
-        split_launch(lives, order + start, end - start, gaps_ns, &run);
+        split_launch(lives, order + start, end - start, gaps_ns, &splitter->highest_run);
     }
-    return run;
+    return 0;
 }
 
 /* A process that no launcher started joins the latest launched run that it overlaps. */
@@ -315,13 +314,14 @@ static bool is_idle(const struct life *life)
            life->card->rank == CMT_NONE && !life->member.fate.oom_killed;
 }
 
-static int gather(struct splitter *splitter, uint32_t highest_run, struct cmt_arena *arena,
-                  struct cmt_run **runs, size_t *run_count)
+static int gather(struct splitter *splitter, struct cmt_arena *arena, struct cmt_run **runs,
+                  size_t *run_count)
 {
+    uint32_t highest_run = splitter->highest_run;
     const uint32_t *order =
-        cmt_order(splitter->life_count, by_start, splitter->lives, &splitter->scratch);
-    uint32_t *adopters = CMT_ARENA_NEW(&splitter->scratch, uint32_t, highest_run + 1);
-    struct cmt_run **slots = CMT_ARENA_NEW(&splitter->scratch, struct cmt_run *, highest_run + 1);
+        cmt_order(splitter->life_count, by_start, splitter->lives, splitter->scratch);
+    uint32_t *adopters = CMT_ARENA_NEW(splitter->scratch, uint32_t, highest_run + 1);
+    struct cmt_run **slots = CMT_ARENA_NEW(splitter->scratch, struct cmt_run *, highest_run + 1);
 
     *runs = CMT_ARENA_NEW(arena, struct cmt_run, highest_run);
     if (!order || !adopters || !slots || !*runs)
@@ -357,18 +357,12 @@ static int gather(struct splitter *splitter, uint32_t highest_run, struct cmt_ar
 int cmt_runs_split(const struct cmt_card *cards, size_t count, uint64_t now_unix_ns,
                    struct cmt_arena *arena, struct cmt_run **runs, size_t *run_count)
 {
-    struct splitter splitter = {.cards = cards, .now_unix_ns = now_unix_ns};
-    int result = find_lives(&splitter, count, arena);
+    CMT_SCRATCH_ARENA(scratch);
+    struct splitter splitter = {.cards = cards, .now_unix_ns = now_unix_ns, .scratch = &scratch};
 
     *run_count = 0;
-    if (!result) {
-        int64_t highest_run;
-
-        extend_lives(&splitter);
-        highest_run = number_runs(&splitter);
-        result = highest_run < 0 ? -ENOMEM
-                                 : gather(&splitter, (uint32_t)highest_run, arena, runs, run_count);
-    }
-    cmt_arena_release(&splitter.scratch);
-    return result;
+    if (find_lives(&splitter, count, arena))
+        return -ENOMEM;
+    extend_lives(&splitter);
+    return number_runs(&splitter) ? -ENOMEM : gather(&splitter, arena, runs, run_count);
 }

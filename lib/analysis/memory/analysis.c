@@ -8,10 +8,7 @@
 
 static void note(struct cmt_analysis *analysis, struct cmt_arena *arena, const char *text)
 {
-    const char **slot = CMT_ARENA_APPEND(arena, analysis->notes, analysis->note_count);
-
-    if (slot)
-        *slot = text;
+    CMT_ARENA_PUSH(arena, analysis->notes, analysis->note_count, text);
 }
 
 /* Device memory that PyTorch took in whole pieces, with never a word of the tensors in them. */

@@ -131,14 +131,13 @@ static struct cmt_pin *pin_of(struct mapper *mapper, struct cmt_fragmentation *d
     uint32_t device_plus_one = mapper->regions[region].device + 1;
 
     if (slot->device_plus_one != device_plus_one) {
-        struct cmt_pin *pin = CMT_ARENA_APPEND(mapper->arena, device->pins, device->pin_count);
+        struct cmt_pin pin = {.site = origin->site,
+                              .via = origin->via,
+                              .stack = stack,
+                              .allocator = mapper->regions[region].allocator};
 
-        if (!pin)
+        if (!CMT_ARENA_PUSH(mapper->arena, device->pins, device->pin_count, pin))
             return NULL;
-        *pin = (struct cmt_pin){.site = origin->site,
-                                .via = origin->via,
-                                .stack = stack,
-                                .allocator = mapper->regions[region].allocator};
         *slot = (struct slot){device_plus_one, (uint32_t)device->pin_count - 1, CMT_NONE};
     }
     device->pins[slot->pin].region_count += slot->last_region != region;
@@ -147,8 +146,8 @@ static struct cmt_pin *pin_of(struct mapper *mapper, struct cmt_fragmentation *d
 }
 
 /* A block keeps its region alive whatever its size, so each gets an equal share of the blame. */
-static int blame(struct mapper *mapper, struct cmt_fragmentation *device,
-                 const struct cmt_region_map *map, uint64_t held_bytes)
+static void blame(struct mapper *mapper, struct cmt_fragmentation *device,
+                  const struct cmt_region_map *map, uint64_t held_bytes)
 {
     const struct cmt_snapshot *snapshot = mapper->sites->snapshot;
     uint64_t now_ms = snapshot->moment.time_ns / CMT_MILLISECOND_NS;
@@ -164,7 +163,7 @@ static int blame(struct mapper *mapper, struct cmt_fragmentation *device,
         block = &snapshot->blocks[map->spans[i].block];
         pin = pin_of(mapper, device, map->region, snapshot->accounts[block->account].stack);
         if (!pin)
-            return -ENOMEM;
+            return;
         pin->bytes += map->spans[i].size_bytes;
         pin->count++;
         pin->held_bytes += share_bytes;
@@ -173,11 +172,10 @@ static int blame(struct mapper *mapper, struct cmt_fragmentation *device,
         held_bytes -= share_bytes;
         blocks_left--;
     }
-    return 0;
 }
 
-static int add_region(struct mapper *mapper, struct cmt_fragmentation *device,
-                      struct cmt_region_map *map)
+static void add_region(struct mapper *mapper, struct cmt_fragmentation *device,
+                       struct cmt_region_map *map)
 {
     const struct cmt_region *region = &mapper->regions[map->region];
     uint64_t held_bytes;
@@ -191,17 +189,14 @@ static int add_region(struct mapper *mapper, struct cmt_fragmentation *device,
     map->pinned = map->block_count &&
                   !mapper->sites->frameworks[region->allocator]->keeps_regions &&
                   held_bytes >= region->size_bytes - map->idle_bytes;
-    return map->pinned ? blame(mapper, device, map, held_bytes) : 0;
+    if (map->pinned)
+        blame(mapper, device, map, held_bytes);
 }
 
 /* Blocks that are counted but not listed sit in what looks like holes. */
-static int discount_unlisted(const struct cmt_snapshot *snapshot, enum cmt_block_kind kind,
-                             struct cmt_arena *scratch, struct cmt_fragmentation *devices)
+static void discount_unlisted(const struct cmt_snapshot *snapshot, enum cmt_block_kind kind,
+                              uint64_t *listed_bytes, struct cmt_fragmentation *devices)
 {
-    uint64_t *listed_bytes = CMT_ARENA_NEW(scratch, uint64_t, snapshot->account_count);
-
-    if (!listed_bytes)
-        return -ENOMEM;
     for (size_t i = 0; i < snapshot->block_count; i++)
         listed_bytes[snapshot->blocks[i].account] += snapshot->blocks[i].size_bytes;
     for (size_t i = 0; i < snapshot->account_count; i++) {
@@ -215,7 +210,6 @@ static int discount_unlisted(const struct cmt_snapshot *snapshot, enum cmt_block
         device->partial = true;
         device->idle_bytes -= CMT_MIN(device->idle_bytes, account->live.bytes - listed_bytes[i]);
     }
-    return 0;
 }
 
 static int compare_pins(const void *left, const void *right)
@@ -231,7 +225,7 @@ static int map_all(const struct cmt_sites *sites, enum cmt_block_kind kind,
                    struct cmt_fragmentation **found)
 {
     const struct cmt_snapshot *snapshot = sites->snapshot;
-    struct cmt_arena scratch = {0};
+    CMT_SCRATCH_ARENA(scratch);
     struct mapper mapper = {
         .sites = sites,
         .regions = regions,
@@ -243,25 +237,26 @@ static int map_all(const struct cmt_sites *sites, enum cmt_block_kind kind,
     struct cmt_region_map *maps = CMT_ARENA_NEW(arena, struct cmt_region_map, region_count);
     struct cmt_fragmentation *devices =
         CMT_ARENA_NEW(arena, struct cmt_fragmentation, snapshot->device_count);
-    int result = mapper.next_span && mapper.slots && maps && devices ? 0 : -ENOMEM;
+    uint64_t *listed_bytes = CMT_ARENA_NEW(&scratch, uint64_t, snapshot->account_count);
 
-    for (uint32_t i = 0; !result && i < region_count; i++) {
+    if (arena->failed || scratch.failed)
+        return -ENOMEM;
+    for (uint32_t i = 0; i < region_count; i++) {
         struct cmt_fragmentation *device = &devices[regions[i].device];
 
         if (!device->maps)
             device->maps = &maps[i];
         maps[i] = map_region(&mapper, i);
-        result = add_region(&mapper, device, &maps[i]);
+        add_region(&mapper, device, &maps[i]);
     }
-    result = result ? result : discount_unlisted(snapshot, kind, &scratch, devices);
-    for (size_t i = 0; !result && i < snapshot->device_count; i++) {
+    discount_unlisted(snapshot, kind, listed_bytes, devices);
+    for (size_t i = 0; i < snapshot->device_count; i++) {
         devices[i].regions = regions;
         if (devices[i].pin_count)
             qsort(devices[i].pins, devices[i].pin_count, sizeof(struct cmt_pin), compare_pins);
     }
-    cmt_arena_release(&scratch);
     *found = devices;
-    return result;
+    return arena->failed ? -ENOMEM : 0;
 }
 
 int cmt_fragmentation_find(const struct cmt_sites *sites, struct cmt_arena *arena,
@@ -291,16 +286,14 @@ int cmt_fragmentation_find_pages(const struct cmt_sites *sites, struct cmt_arena
         const struct cmt_block *block = &snapshot->blocks[i];
         const struct cmt_account *account = &snapshot->accounts[block->account];
         uint64_t address = block->address - block->address % CMT_DRIVER_PAGE_BYTES;
-        struct cmt_region *page;
 
         if (address >= covered_to && is_small_and_plain(snapshot, block)) {
-            if (!(page = CMT_ARENA_APPEND(arena, pages, count)))
-                return -ENOMEM;
-            *page = (struct cmt_region){.device = account->device,
-                                        .address = address,
-                                        .size_bytes = CMT_DRIVER_PAGE_BYTES,
-                                        .stack = account->stack,
-                                        .born_ms = block->born_ms};
+            CMT_ARENA_PUSH(arena, pages, count,
+                           {.device = account->device,
+                            .address = address,
+                            .size_bytes = CMT_DRIVER_PAGE_BYTES,
+                            .stack = account->stack,
+                            .born_ms = block->born_ms});
             covered_to = address + CMT_DRIVER_PAGE_BYTES;
         }
         covered_to = CMT_MAX(covered_to, block->address + block->size_bytes);

@@ -8,7 +8,6 @@
 enum cmt_size_class {
     CMT_SIZE_CLASS_SMALL,
     CMT_SIZE_CLASS_LARGE,
-    CMT_SIZE_CLASS_COUNT,
 };
 
 /* A block or a hole. */

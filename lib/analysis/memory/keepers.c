@@ -140,25 +140,27 @@ static int sort_rows(const struct cmt_kept *rows, uint32_t *of_block, size_t blo
     return 0;
 }
 
-static int find(const struct cmt_sites *sites, const struct cmt_kinds *kinds,
-                struct cmt_arena *arena, struct cmt_arena *scratch, struct cmt_keepers *keepers)
+int cmt_keepers_find(const struct cmt_sites *sites, const struct cmt_kinds *kinds,
+                     struct cmt_arena *arena, struct cmt_keepers *keepers)
 {
+    CMT_SCRATCH_ARENA(scratch);
     const struct cmt_snapshot *snapshot = sites->snapshot;
     struct grouping grouping = {.snapshot = snapshot, .kinds = kinds};
     uint32_t *of_block = CMT_ARENA_NEW(arena, uint32_t, snapshot->block_count);
-    struct cmt_kept *rows = CMT_ARENA_NEW(scratch, struct cmt_kept, 0);
+    struct cmt_kept *rows = CMT_ARENA_NEW(&scratch, struct cmt_kept, 0);
 
-    if (!of_block || !rows || select_blocks(&grouping, scratch))
+    *keepers = (struct cmt_keepers){.walked = snapshot->walk.outcome != CMT_WALK_NONE};
+    if (!of_block || !rows || select_blocks(&grouping, &scratch))
         return -ENOMEM;
 
-    const uint32_t *order = cmt_order(grouping.block_count, by_row, &grouping, scratch);
+    const uint32_t *order = cmt_order(grouping.block_count, by_row, &grouping, &scratch);
 
     if (!order)
         return -ENOMEM;
     for (size_t i = 0; i < snapshot->block_count; i++)
         of_block[i] = CMT_NONE;
     for (size_t start = 0, end; start < grouping.block_count; start = end) {
-        struct cmt_kept *row = CMT_ARENA_APPEND(scratch, rows, keepers->count);
+        struct cmt_kept *row = CMT_ARENA_APPEND(&scratch, rows, keepers->count);
 
         if (!row)
             return -ENOMEM;
@@ -167,18 +169,5 @@ static int find(const struct cmt_sites *sites, const struct cmt_kinds *kinds,
         for (size_t i = start; i < end; i++)
             of_block[grouping.blocks[order[i]]] = (uint32_t)(keepers->count - 1);
     }
-    return sort_rows(rows, of_block, snapshot->block_count, arena, scratch, keepers);
-}
-
-int cmt_keepers_find(const struct cmt_sites *sites, const struct cmt_kinds *kinds,
-                     struct cmt_arena *arena, struct cmt_keepers *keepers)
-{
-    struct cmt_arena scratch = {0};
-
-    *keepers = (struct cmt_keepers){.walked = sites->snapshot->walk.outcome != CMT_WALK_NONE};
-
-    int result = find(sites, kinds, arena, &scratch, keepers);
-
-    cmt_arena_release(&scratch);
-    return result;
+    return sort_rows(rows, of_block, snapshot->block_count, arena, &scratch, keepers);
 }

@@ -59,7 +59,7 @@ struct dtype_tally {
 struct sorting {
     const struct cmt_sites *sites;
     const struct cmt_snapshot *snapshot;
-    struct cmt_arena scratch;
+    struct cmt_arena *scratch;
     struct guess *guesses;     /* one for each account */
     bool *is_cache_path;       /* one for each keeper */
     uint64_t *parameter_sizes; /* sorted */
@@ -85,7 +85,7 @@ static enum cmt_kind kind_in_optimizer(struct sorting *sorting, uint32_t stack)
                       CMT_PURPOSE_OPTIMIZER)
         return CMT_KIND_ACTIVATIONS;
 
-    const char *operator_name = cmt_tensors_operator(snapshot, stack, &sorting->scratch);
+    const char *operator_name = cmt_tensors_operator(snapshot, stack, sorting->scratch);
 
     return !operator_name || cmt_names_start_with_any(operator_name, STATE_OPERATORS)
                ? CMT_KIND_OPTIMIZER
@@ -144,7 +144,7 @@ static int compare_sizes(const void *a, const void *b)
 static int prepare(struct sorting *sorting)
 {
     const struct cmt_snapshot *snapshot = sorting->snapshot;
-    struct cmt_arena *scratch = &sorting->scratch;
+    struct cmt_arena *scratch = sorting->scratch;
 
     sorting->guesses = CMT_ARENA_NEW(scratch, struct guess, snapshot->account_count);
     sorting->is_cache_path = CMT_ARENA_NEW(scratch, bool, snapshot->keeper_count);
@@ -257,9 +257,7 @@ static void add_block(struct sorting *sorting, const struct cmt_block *block, en
         device->kept_bytes += bytes;
     else if (was_looked_for(snapshot, block) && sorting->guesses[block->account].in_failing_call)
         device->own_work_bytes += bytes;
-    if (traits & CMT_KEEPER_UNREACHABLE)
-        device->unreachable_bytes += bytes;
-    else if (traits & CMT_KEEPER_EXCEPTION)
+    if ((traits & CMT_KEEPER_EXCEPTION) && !(traits & CMT_KEEPER_UNREACHABLE))
         device->exception_bytes += bytes;
     device->saved_bytes += traits & CMT_KEEPER_SAVED ? bytes : 0;
 }
@@ -282,35 +280,28 @@ static enum cmt_kind add_account(const struct cmt_account *account, struct guess
     return heaviest;
 }
 
-static int find(struct sorting *sorting, struct cmt_arena *arena, struct cmt_kinds *kinds)
+int cmt_kinds_find(const struct cmt_sites *sites, struct cmt_arena *arena, struct cmt_kinds *kinds)
 {
-    const struct cmt_snapshot *snapshot = sorting->snapshot;
+    CMT_SCRATCH_ARENA(scratch);
+    const struct cmt_snapshot *snapshot = sites->snapshot;
+    struct sorting sorting = {.sites = sites, .snapshot = snapshot, .scratch = &scratch};
     uint8_t *of_block = CMT_ARENA_NEW(arena, uint8_t, snapshot->block_count);
     uint8_t *of_account = CMT_ARENA_NEW(arena, uint8_t, snapshot->account_count);
     struct cmt_device_kinds *devices =
         CMT_ARENA_NEW(arena, struct cmt_device_kinds, snapshot->device_count);
 
-    if (!of_block || !of_account || !devices || prepare(sorting))
+    if (!of_block || !of_account || !devices || prepare(&sorting))
         return -ENOMEM;
     for (size_t i = 0; i < snapshot->block_count; i++) {
-        of_block[i] = kind_of_block(sorting, &snapshot->blocks[i]);
-        add_block(sorting, &snapshot->blocks[i], of_block[i], devices);
+        of_block[i] = kind_of_block(&sorting, &snapshot->blocks[i]);
+        add_block(&sorting, &snapshot->blocks[i], of_block[i], devices);
     }
     for (size_t i = 0; i < snapshot->account_count; i++)
-        of_account[i] = add_account(&snapshot->accounts[i], &sorting->guesses[i], devices);
+        of_account[i] = add_account(&snapshot->accounts[i], &sorting.guesses[i], devices);
     for (size_t i = 0; i < snapshot->device_count; i++)
         for (size_t kind = 0; kind < CMT_KIND_COUNT; kind++)
-            devices[i].dtypes[kind] = main_dtype(sorting->dtypes[i][kind], devices[i].bytes[kind]);
+            devices[i].dtypes[kind] = main_dtype(sorting.dtypes[i][kind], devices[i].bytes[kind]);
     *kinds =
         (struct cmt_kinds){snapshot->walk.outcome != CMT_WALK_NONE, of_block, of_account, devices};
-    return sorting->scratch.failed ? -ENOMEM : 0;
-}
-
-int cmt_kinds_find(const struct cmt_sites *sites, struct cmt_arena *arena, struct cmt_kinds *kinds)
-{
-    struct sorting sorting = {.sites = sites, .snapshot = sites->snapshot};
-    int result = find(&sorting, arena, kinds);
-
-    cmt_arena_release(&sorting.scratch);
-    return result;
+    return scratch.failed ? -ENOMEM : 0;
 }

@@ -13,11 +13,10 @@ struct cmt_device_kinds {
     const char *dtypes[CMT_KIND_COUNT]; /* of over half of each kind's bytes; or NULL */
 
     /* All 0 without a walk. */
-    uint64_t kept_bytes;        /* in blocks that have a keeper */
-    uint64_t own_work_bytes;    /* with no keeper, and made by the call that failed */
-    uint64_t exception_bytes;   /* kept by exceptions alone */
-    uint64_t unreachable_bytes; /* kept by garbage alone */
-    uint64_t saved_bytes;       /* activations that autograd has saved for a backward pass */
+    uint64_t kept_bytes;      /* in blocks that have a keeper */
+    uint64_t own_work_bytes;  /* with no keeper, and made by the call that failed */
+    uint64_t exception_bytes; /* kept by exceptions alone */
+    uint64_t saved_bytes;     /* activations that autograd has saved for a backward pass */
 };
 
 struct cmt_kinds {

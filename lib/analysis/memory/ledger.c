@@ -141,8 +141,8 @@ static bool may_include_us(const struct books *books, const struct cmt_tenant *t
            tenant->bytes + books->held_bytes / 2 + ledger->free_bytes > ledger->total_bytes;
 }
 
-static int list_neighbours(const struct books *books, const struct cmt_tenant *ours,
-                           struct cmt_arena *arena)
+static void list_neighbours(const struct books *books, const struct cmt_tenant *ours,
+                            struct cmt_arena *arena)
 {
     struct cmt_ledger *ledger = books->ledger;
     bool our_pids = ours ? ours->pid == books->snapshot->process.pid : !books->present;
@@ -151,7 +151,6 @@ static int list_neighbours(const struct books *books, const struct cmt_tenant *o
 
     for (size_t i = 0; i < books->snapshot->tenant_count; i++) {
         const struct cmt_tenant *tenant = &books->snapshot->tenants[i];
-        struct cmt_neighbour *neighbour;
 
         if (!is_listed(books, tenant, CMT_TENANCY_NOW) || (ours && tenant->pid == ours->pid))
             continue;
@@ -159,11 +158,9 @@ static int list_neighbours(const struct books *books, const struct cmt_tenant *o
             unsized = true;
             continue;
         }
-        neighbour = CMT_ARENA_APPEND(arena, ledger->neighbours, ledger->neighbour_count);
-        if (!neighbour)
-            return -ENOMEM;
-        *neighbour = (struct cmt_neighbour){
-            tenant->pid, our_pids && tenant->name[0] ? tenant->name : NULL, tenant->bytes};
+        CMT_ARENA_PUSH(
+            arena, ledger->neighbours, ledger->neighbour_count,
+            {tenant->pid, our_pids && tenant->name[0] ? tenant->name : NULL, tenant->bytes});
         sum += known_or_zero(tenant->bytes);
         sized |= tenant->bytes != CMT_UNKNOWN;
         unsized |= tenant->bytes == CMT_UNKNOWN;
@@ -174,7 +171,6 @@ static int list_neighbours(const struct books *books, const struct cmt_tenant *o
     /* Where NVML gives no figure even for us, its list is not one to count on. */
     unsized |= ours && ours->bytes == CMT_UNKNOWN;
     ledger->other_processes_bytes = unsized && !sized ? CMT_UNKNOWN : sum;
-    return 0;
 }
 
 /* Fills in our overhead. Returns what limits the ledger, or NULL. */
@@ -267,7 +263,7 @@ static void balance(struct cmt_ledger *ledger)
     ledger->unexplained_bytes = ledger->has_unexplained ? (int64_t)rest_bytes : 0;
 }
 
-static int fill(struct books *books, struct cmt_arena *arena)
+static void fill(struct books *books, struct cmt_arena *arena)
 {
     const struct cmt_snapshot *snapshot = books->snapshot;
     struct cmt_ledger *ledger = books->ledger;
@@ -285,8 +281,7 @@ static int fill(struct books *books, struct cmt_arena *arena)
     if (books->device->tenants_status == CMT_NVML_OK) {
         const struct cmt_tenant *ours = find_ourselves(books);
 
-        if (list_neighbours(books, ours, arena))
-            return -ENOMEM;
+        list_neighbours(books, ours, arena);
         limit = read_own_figure(books, ours, arena);
     }
     limit = limit ? limit : describe_silence(books->device, arena);
@@ -298,7 +293,6 @@ static int fill(struct books *books, struct cmt_arena *arena)
     if (limit)
         ledger->note =
             cmt_arena_printf(arena, "GPU %" PRIu32 ": %s", books->device->ordinal, limit);
-    return arena->failed ? -ENOMEM : 0;
 }
 
 int cmt_ledgers_find(const struct cmt_snapshot *snapshot,
@@ -306,9 +300,10 @@ int cmt_ledgers_find(const struct cmt_snapshot *snapshot,
                      struct cmt_ledger **found)
 {
     struct cmt_ledger *ledgers = CMT_ARENA_NEW(arena, struct cmt_ledger, snapshot->device_count);
-    int result = ledgers ? 0 : -ENOMEM;
 
-    for (size_t i = 0; !result && i < snapshot->account_count; i++) {
+    if (!ledgers)
+        return -ENOMEM;
+    for (size_t i = 0; i < snapshot->account_count; i++) {
         const struct cmt_account *account = &snapshot->accounts[i];
         const struct cmt_device *device;
 
@@ -320,7 +315,7 @@ int cmt_ledgers_find(const struct cmt_snapshot *snapshot,
             (account->kind == CMT_BLOCK_STREAM && device->pool_idle_bytes == CMT_UNKNOWN) ||
             (account->kind == CMT_BLOCK_GRAPH && device->graph_idle_bytes == CMT_UNKNOWN);
     }
-    for (uint32_t i = 0; !result && i < snapshot->device_count; i++) {
+    for (uint32_t i = 0; i < snapshot->device_count; i++) {
         const struct cmt_device *device = &snapshot->devices[i];
         struct cmt_ledger *ledger = &ledgers[i];
         struct books books = {.snapshot = snapshot, .index = i, .device = device, .ledger = ledger};
@@ -333,8 +328,8 @@ int cmt_ledgers_find(const struct cmt_snapshot *snapshot,
         ledger->baseline_used_bytes = ledger->baseline_unlisted_bytes = CMT_UNKNOWN;
         ledger->context_bytes = CMT_UNKNOWN;
         ledger->own_pid = CMT_NONE;
-        result = fill(&books, arena);
+        fill(&books, arena);
     }
     *found = ledgers;
-    return result;
+    return arena->failed ? -ENOMEM : 0;
 }

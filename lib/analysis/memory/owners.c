@@ -77,11 +77,11 @@ static int by_amount(const void *context, uint32_t a, uint32_t b)
 
 /* Merges the owners that compare equal, and returns them largest first, or NULL. */
 static struct cmt_owner *merge(const struct cmt_owner *parts, size_t part_count,
-                               cmt_order_compare *compare, struct cmt_arena *arena,
-                               struct cmt_arena *scratch, size_t *count)
+                               cmt_order_compare *compare, struct cmt_arena *arena, size_t *count)
 {
+    CMT_SCRATCH_ARENA(scratch);
     const uint32_t *order = cmt_order(part_count, compare, parts, arena);
-    struct cmt_owner *merged = CMT_ARENA_NEW(scratch, struct cmt_owner, part_count);
+    struct cmt_owner *merged = CMT_ARENA_NEW(&scratch, struct cmt_owner, part_count);
     struct cmt_owner *sorted;
 
     if (!order || !merged)
@@ -103,19 +103,19 @@ static struct cmt_owner *merge(const struct cmt_owner *parts, size_t part_count,
         owner->accounts = order + start;
         owner->account_count = end - start;
     }
-    order = cmt_order(*count, by_amount, merged, scratch);
+    order = cmt_order(*count, by_amount, merged, &scratch);
     sorted = order ? CMT_ARENA_NEW(arena, struct cmt_owner, *count) : NULL;
     for (size_t i = 0; sorted && i < *count; i++)
         sorted[i] = merged[order[i]];
     return sorted;
 }
 
-static int find_libraries(struct cmt_owners *owners, struct cmt_arena *arena,
-                          struct cmt_arena *scratch)
+static int find_libraries(struct cmt_owners *owners, struct cmt_arena *arena)
 {
+    CMT_SCRATCH_ARENA(scratch);
     size_t count;
     const struct cmt_owner *merged =
-        merge(owners->items, owners->count, by_library, scratch, scratch, &count);
+        merge(owners->items, owners->count, by_library, &scratch, &count);
 
     owners->libraries = merged ? CMT_ARENA_NEW(arena, struct cmt_library_share, count) : NULL;
     if (!owners->libraries)
@@ -127,13 +127,15 @@ static int find_libraries(struct cmt_owners *owners, struct cmt_arena *arena,
     return 0;
 }
 
-static int find(const struct cmt_sites *sites, enum cmt_measure measure, struct cmt_arena *arena,
-                struct cmt_arena *scratch, struct cmt_owners *owners)
+int cmt_owners_find(const struct cmt_sites *sites, enum cmt_measure measure,
+                    struct cmt_arena *arena, struct cmt_owners *owners)
 {
+    CMT_SCRATCH_ARENA(scratch);
     const struct cmt_snapshot *snapshot = sites->snapshot;
-    struct cmt_owner *parts = CMT_ARENA_NEW(scratch, struct cmt_owner, snapshot->account_count);
+    struct cmt_owner *parts = CMT_ARENA_NEW(&scratch, struct cmt_owner, snapshot->account_count);
     uint32_t *of_account = CMT_ARENA_NEW(arena, uint32_t, snapshot->account_count);
 
+    *owners = (struct cmt_owners){.of_account = of_account};
     if (!parts || !of_account)
         return -ENOMEM;
     for (size_t i = 0; i < snapshot->account_count; i++) {
@@ -150,8 +152,7 @@ static int find(const struct cmt_sites *sites, enum cmt_measure measure, struct 
             .amount = amount_of(account, measure),
         };
     }
-    owners->items =
-        merge(parts, snapshot->account_count, by_key, arena, scratch, &owners->total_count);
+    owners->items = merge(parts, snapshot->account_count, by_key, arena, &owners->total_count);
     if (!owners->items)
         return -ENOMEM;
     for (size_t i = 0; i < owners->total_count; i++) {
@@ -161,18 +162,5 @@ static int find(const struct cmt_sites *sites, enum cmt_measure measure, struct 
         for (size_t j = 0; j < owner->account_count; j++)
             of_account[owner->accounts[j]] = (uint32_t)i;
     }
-    owners->of_account = of_account;
-    return find_libraries(owners, arena, scratch);
-}
-
-int cmt_owners_find(const struct cmt_sites *sites, enum cmt_measure measure,
-                    struct cmt_arena *arena, struct cmt_owners *owners)
-{
-    struct cmt_arena scratch = {0};
-    int result;
-
-    memset(owners, 0, sizeof(*owners));
-    result = find(sites, measure, arena, &scratch, owners);
-    cmt_arena_release(&scratch);
-    return result;
+    return find_libraries(owners, arena);
 }

@@ -22,7 +22,6 @@ enum cmt_purpose {
     CMT_PURPOSE_OPTIMIZER,
     CMT_PURPOSE_CACHE,     /* a model's key-value cache */
     CMT_PURPOSE_WORKSPACE, /* cuBLAS's and cuDNN's scratch memory */
-    CMT_PURPOSE_COUNT,
 };
 
 struct cmt_frame_traits {

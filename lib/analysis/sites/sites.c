@@ -172,7 +172,7 @@ static void look_past_pool(const struct cmt_sites *sites, struct cmt_origin *ori
 int cmt_sites_find(const struct cmt_snapshot *snapshot, struct cmt_arena *arena,
                    struct cmt_sites *sites)
 {
-    struct cmt_arena scratch = {0};
+    CMT_SCRATCH_ARENA(scratch);
     struct finder finder = {
         .snapshot = snapshot,
         .traits = CMT_ARENA_NEW(&scratch, struct cmt_frame_traits, snapshot->frame_count),
@@ -181,27 +181,23 @@ int cmt_sites_find(const struct cmt_snapshot *snapshot, struct cmt_arena *arena,
     };
     enum cmt_role *roles = CMT_ARENA_NEW(arena, enum cmt_role, snapshot->frame_count);
     struct cmt_origin *origins = CMT_ARENA_NEW(arena, struct cmt_origin, snapshot->stack_count);
-    int result = -ENOMEM;
 
-    if (finder.traits && finder.canonical && finder.module_libraries && roles && origins)
-        result = classify_frames(&finder, roles, &scratch);
-    if (!result) {
-        for (size_t i = 0; i < snapshot->module_count; i++)
-            finder.module_libraries[i].name = cmt_text_basename(snapshot->modules[i].path);
-        origins[CMT_STACK_EMPTY] = (struct cmt_origin){CMT_NONE, CMT_NONE, CMT_NONE,
-                                                       CMT_PURPOSE_OTHER, &cmt_library_unknown};
-        for (size_t i = 1; i < snapshot->stack_count; i++)
-            origins[i] = extend(&finder, &snapshot->stacks[i], origins[snapshot->stacks[i].caller]);
-        *sites = (struct cmt_sites){.snapshot = snapshot, .roles = roles, .origins = origins};
-        result = name_allocators(sites, arena);
-    }
-    for (size_t i = 0; !result && i < snapshot->account_count; i++)
+    if (arena->failed || scratch.failed || classify_frames(&finder, roles, &scratch))
+        return -ENOMEM;
+    for (size_t i = 0; i < snapshot->module_count; i++)
+        finder.module_libraries[i].name = cmt_text_basename(snapshot->modules[i].path);
+    origins[CMT_STACK_EMPTY] =
+        (struct cmt_origin){CMT_NONE, CMT_NONE, CMT_NONE, CMT_PURPOSE_OTHER, &cmt_library_unknown};
+    for (size_t i = 1; i < snapshot->stack_count; i++)
+        origins[i] = extend(&finder, &snapshot->stacks[i], origins[snapshot->stacks[i].caller]);
+    *sites = (struct cmt_sites){.snapshot = snapshot, .roles = roles, .origins = origins};
+    if (name_allocators(sites, arena))
+        return -ENOMEM;
+    for (size_t i = 0; i < snapshot->account_count; i++)
         look_past_pool(sites, origins, snapshot->accounts[i].stack,
                        snapshot->accounts[i].allocator);
-    if (!result)
-        look_past_pool(sites, origins, snapshot->failure.stack, snapshot->failure.allocator);
-    cmt_arena_release(&scratch);
-    return result;
+    look_past_pool(sites, origins, snapshot->failure.stack, snapshot->failure.allocator);
+    return 0;
 }
 
 bool cmt_sites_is_noise(const struct cmt_sites *sites, uint32_t frame)
