@@ -34,7 +34,7 @@ ROWS = """
     lib/analysis/verdict
     lib/analysis/leaks lib/analysis/fit lib/analysis/job
     lib/analysis/memory
-    lib/analysis/sites
+    lib/analysis/sites lib/options
     lib/frameworks
     lib/snapshot
     lib/base

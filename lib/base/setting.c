@@ -99,16 +99,3 @@ int cmt_setting_signal(const char *text, int *number)
     *number = found;
     return 0;
 }
-
-int cmt_setting_stacks(const char *text, bool *python, bool *native)
-{
-    static const char words[][8] = {"none", "python", "native", "all"};
-
-    for (size_t i = 0; i < CMT_COUNT(words); i++)
-        if (strcasecmp(text, words[i]) == 0) {
-            *python = i & 1;
-            *native = i & 2;
-            return 0;
-        }
-    return -EINVAL;
-}

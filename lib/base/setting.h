@@ -15,6 +15,5 @@ int cmt_setting_trim(const char *text, char *buffer, size_t size);
 int cmt_setting_switch(const char *text, bool *on);       /* 1, true, Yes, ON; 0, false, no, off */
 int cmt_setting_count(const char *text, unsigned *count); /* decimal, below a billion */
 int cmt_setting_signal(const char *text, int *number); /* USR2, SIGUSR2, 12, RTMIN+1: catchable */
-int cmt_setting_stacks(const char *text, bool *python, bool *native);
 
 #endif

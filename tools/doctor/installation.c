@@ -9,11 +9,12 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "lib/analysis/sites/frame_names.h"
 #include "lib/base/macros.h"
 #include "lib/base/setting.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
-#include "lib/frameworks/frameworks.h"
+#include "lib/options/variables.h"
 #include "tools/cli/suggest.h"
 #include "tools/doctor/checks.h"
 #include "tools/launch/preload.h"
@@ -108,149 +109,73 @@ void cmt_doctor_directory(struct cmt_examination *examination)
                             : "");
 }
 
-/* Each of these says what a value costs the user, "" for nothing, or NULL if it is not valid. */
-
-static const char *judge_interval(const char *text)
+/* Says what a valid value costs the user, if anything. */
+static void check_cost(struct cmt_examination *examination, const struct cmt_options *options,
+                       const char *name, const char *text)
 {
-    uint64_t time_ns;
+    const struct {
+        const char *names;
+        bool applies;
+        const char *cost;
+    } costs[] = {
+        {"CUMEMTRACE_INTERVAL", !options->interval_ns,
+         "a process that is killed will leave no dump"},
+        {"CUMEMTRACE_STACKS", !options->python_stacks, "no Python lines will be recorded"},
+        {"CUMEMTRACE_STACKS", options->python_stacks && !options->native_stacks,
+         "no native frames will be recorded"},
+        {"CUMEMTRACE_UNWINDER", options->only_libunwind, "recording a stack is much slower"},
+        {"CUMEMTRACE_FRAMEWORKS", options->frameworks_left_out,
+         "some frameworks' memory may be shown as whole regions"},
+        {"CUMEMTRACE_KEEPERS", !options->keepers, "no variable will be named"},
+        {"CUMEMTRACE_QUIET", options->quiet, "no verdict will appear on stderr"},
+        {"CUMEMTRACE_DISABLE", options->disabled, "nothing will be recorded"},
+        {"PYTORCH_ALLOC_CONF PYTORCH_CUDA_ALLOC_CONF", strstr(text, "cudaMallocAsync"),
+         "the driver places PyTorch's tensors, so there will be no fragmentation map"},
+    };
 
-    if (cmt_duration_parse(text, &time_ns) != 0)
-        return NULL;
-    return time_ns ? "" : "a process that is killed will leave no dump";
+    for (size_t i = 0; i < CMT_COUNT(costs); i++)
+        if (costs[i].applies && cmt_names_equal_any(name, costs[i].names))
+            cmt_doctor_find(examination,
+                            strcmp(name, "CUMEMTRACE_DISABLE") ? CMT_HEALTH_LIMITED
+                                                               : CMT_HEALTH_BROKEN,
+                            "unset it, if that is not what you want", "with %s=%s, %s", name, text,
+                            costs[i].cost);
 }
 
-static const char *judge_keep(const char *text)
-{
-    unsigned count;
-
-    return cmt_setting_count(text, &count) == 0 && count ? "" : NULL;
-}
-
-static const char *judge_stacks(const char *text)
-{
-    bool python, native;
-
-    if (cmt_setting_stacks(text, &python, &native) != 0)
-        return NULL;
-    return !python  ? "no Python lines will be recorded"
-           : native ? ""
-                    : "no native frames will be recorded";
-}
-
-static const char *judge_unwinder(const char *text)
-{
-    return !strcasecmp(text, "auto")        ? ""
-           : !strcasecmp(text, "libunwind") ? "recording a stack is much slower"
-                                            : NULL;
-}
-
-static const char *judge_frameworks(const char *text)
-{
-    uint64_t left_out;
-
-    if (cmt_frameworks_left_out(text, &left_out) != 0)
-        return NULL;
-    return left_out ? "some frameworks' memory may be shown as whole regions" : "";
-}
-
-static const char *judge_keepers(const char *text)
-{
-    bool on;
-
-    return cmt_setting_switch(text, &on) != 0 ? NULL : on ? "" : "no variable will be named";
-}
-
-static const char *judge_signal(const char *text)
-{
-    int number;
-
-    return !strcasecmp(text, "none") || !strcmp(text, "0") || !cmt_setting_signal(text, &number)
-               ? ""
-               : NULL;
-}
-
-static const char *judge_quiet(const char *text)
-{
-    bool on;
-
-    return cmt_setting_switch(text, &on) != 0 ? NULL : on ? "no verdict will appear on stderr" : "";
-}
-
-static const char *judge_disable(const char *text)
-{
-    bool on;
-
-    return cmt_setting_switch(text, &on) != 0 ? NULL : on ? "nothing will be recorded" : "";
-}
-
-static const char *judge_allocator(const char *text)
-{
-    return strstr(text, "cudaMallocAsync")
-               ? "the driver places PyTorch's tensors, so there will be no fragmentation map"
-               : "";
-}
-
-static const struct {
-    const char *name;
-    const char *(*judge)(const char *text); /* NULL if any value will do */
-} settings[] = {
-    {"CUMEMTRACE_DIR", NULL},
-    {"CUMEMTRACE_INTERVAL", judge_interval},
-    {"CUMEMTRACE_KEEP", judge_keep},
-    {"CUMEMTRACE_STACKS", judge_stacks},
-    {"CUMEMTRACE_SIGNAL", judge_signal},
-    {"CUMEMTRACE_QUIET", judge_quiet},
-    {"CUMEMTRACE_DISABLE", judge_disable},
-    {"CUMEMTRACE_RUN", NULL},
-    {"CUMEMTRACE_UNWINDER", judge_unwinder},
-    {"CUMEMTRACE_FRAMEWORKS", judge_frameworks},
-    {"CUMEMTRACE_KEEPERS", judge_keepers},
-    {"CUMEMTRACE_PACKAGES", NULL},
-    {"PYTORCH_ALLOC_CONF", judge_allocator},
-    {"PYTORCH_CUDA_ALLOC_CONF", judge_allocator},
-};
-
-static void check_setting(struct cmt_examination *examination, const char *name, const char *value)
+static void check_setting(struct cmt_examination *examination, const struct cmt_options *options,
+                          const char *name, const char *value)
 {
     struct cmt_suggestion suggestion = {.typed = name};
-    char text[PATH_MAX];
+    char trimmed[PATH_MAX];
+    const char *text = cmt_setting_trim(value, trimmed, sizeof(trimmed)) ? value : trimmed;
+    unsigned row = 0;
 
-    for (size_t i = 0; i < CMT_COUNT(settings); i++) {
-        cmt_suggestion_offer(&suggestion, settings[i].name);
-        if (strcmp(name, settings[i].name) != 0)
-            continue;
-
-        const char *cost = !settings[i].judge || cmt_setting_trim(value, text, sizeof(text))
-                               ? ""
-                               : settings[i].judge(text);
-
-        if (!cost)
-            cmt_doctor_find(examination, CMT_HEALTH_LIMITED,
-                            "`cumemtrace run --help` lists the values",
-                            "%s=%s is not valid, so the default will be used", name, text);
-        else if (cost[0])
-            cmt_doctor_find(
-                examination,
-                settings[i].judge == judge_disable ? CMT_HEALTH_BROKEN : CMT_HEALTH_LIMITED,
-                "unset it, if that is not what you want", "with %s=%s, %s", name, text, cost);
-        return;
-    }
-    if (cmt_text_starts_with(name, "CUMEMTRACE_"))
+    for (; cmt_known_variables[row].name && strcmp(name, cmt_known_variables[row].name) != 0; row++)
+        cmt_suggestion_offer(&suggestion, cmt_known_variables[row].name);
+    if (options->bad_values >> row & 1)
+        cmt_doctor_find(examination, CMT_HEALTH_LIMITED, "`cumemtrace run --help` lists the values",
+                        "%s=%.100s is not valid, so the default will be used", name, text);
+    else if (!cmt_known_variables[row].name && cmt_text_starts_with(name, "CUMEMTRACE_"))
         cmt_doctor_find(examination, CMT_HEALTH_LIMITED, NULL,
                         "%s is not a known variable, and is ignored%s", name,
                         suggestion.best ? cmt_arena_printf(&examination->arena,
                                                            "; did you mean %s?", suggestion.best)
                                         : "");
+    else
+        check_cost(examination, options, name, text);
 }
 
 void cmt_doctor_settings(struct cmt_examination *examination)
 {
+    struct cmt_options options = {0};
+
+    cmt_variables_read("", &options);
     for (char **variable = environ; *variable; variable++) {
         const char *equals = strchr(*variable, '=');
 
         if (equals)
             check_setting(
-                examination,
+                examination, &options,
                 cmt_arena_printf(&examination->arena, "%.*s", (int)(equals - *variable), *variable),
                 equals + 1);
     }
