@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "lib/base/macros.h"
-#include "tools/cli/help.h"
 #include "tools/cli/suggest.h"
 #include "tools/commands/commands.h"
 #include "tools/io/diagnostic.h"

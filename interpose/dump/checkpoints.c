@@ -11,6 +11,7 @@
 #include "interpose/dump/walks.h"
 #include "interpose/dump/writer.h"
 #include "interpose/record/record.h"
+#include "lib/analysis/memory/host_room.h"
 #include "lib/base/macros.h"
 
 #define TICK_NS (100 * CMT_MILLISECOND_NS)
@@ -82,16 +83,6 @@ static bool has_new_peak(const struct cmt_pulse *pulse, uint64_t resident_bytes)
             resident_bytes > plan.resident_bytes + CMT_MIB + plan.host_room_bytes / 4);
 }
 
-static uint64_t host_room(const struct cmt_host *host)
-{
-    uint64_t limit_bytes = host->cgroup_limit_bytes;
-
-    if (limit_bytes >= CMT_UNLIMITED || host->cgroup_used_bytes == CMT_UNKNOWN)
-        return host->available_bytes;
-    return CMT_MIN(host->available_bytes,
-                   limit_bytes - CMT_MIN(limit_bytes, host->cgroup_used_bytes));
-}
-
 static void remember(const struct cmt_pulse *pulse, uint64_t resident_bytes)
 {
     for (size_t i = 0; i < CMT_MAX_DEVICES; i++) {
@@ -123,7 +114,10 @@ static void checkpoint(uint64_t now_ns, bool changed)
 
     if (!snapshot)
         return;
-    plan.host_room_bytes = host_room(&snapshot->host);
+
+    struct cmt_host_room room = cmt_host_room(snapshot);
+
+    plan.host_room_bytes = room.known ? room.left_bytes : CMT_UNKNOWN;
     cmt_exit_hide_teardown(snapshot);
     cmt_store_put(snapshot, false);
     /* The warning waits for the name of what keeps the leak. */

@@ -40,7 +40,7 @@ void cmt_dump_failure(const struct cmt_failure *failure);
 /* This thread may have left the lock of an allocator that refused it. A few nanoseconds if not. */
 void cmt_dump_after_unlocking(void);
 
-/* Returns 0 or a negative errno. */
+/* Once it has started. Returns 0 or a negative errno. */
 int cmt_dump_request(const char *label);
 
 /* Before any release: keeps the state from just before Python's teardown. A few nanoseconds. */

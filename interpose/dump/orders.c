@@ -90,7 +90,7 @@ void cmt_dump_failure(const struct cmt_failure *failure)
         cmt_alarm_unrecorded(failure);
 }
 
-int cmt_orders_request(const char *label)
+int cmt_dump_request(const char *label)
 {
     struct cmt_snapshot *snapshot;
     int result = copy_tables(CMT_REASON_REQUEST, &snapshot);

@@ -2,8 +2,7 @@
 #ifndef CMT_DUMP_ORDERS_H
 #define CMT_DUMP_ORDERS_H
 
-/* On a thread of the program's. The second installs the handler, if a signal was named. */
-int cmt_orders_request(const char *label);
+/* On a thread of the program's: installs the handler, if a signal was named. */
 void cmt_orders_listen(void);
 
 /* On the writer: answers the signal, and the file in the dump directory. */

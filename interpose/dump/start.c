@@ -1,5 +1,4 @@
 /* Starting the tracer, and what the writer does between its tasks. */
-#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -121,9 +120,4 @@ void cmt_dump_after_context(uint32_t ordinal)
 {
     cmt_gpus_after_context(ordinal);
     cmt_checkpoints_hurry();
-}
-
-int cmt_dump_request(const char *label)
-{
-    return cmt_dump_start() ? cmt_orders_request(label ? label : "") : -ENOTSUP;
 }

@@ -8,7 +8,6 @@
 #include "interpose/probe/gpus.h"
 #include "interpose/probe/neighbours.h"
 #include "interpose/probe/packages.h"
-#include "interpose/probe/ram.h"
 #include "interpose/probe/self.h"
 #include "interpose/record/record.h"
 #include "interpose/stack/stack.h"

@@ -260,13 +260,6 @@ CUresult cmt_call_end_release(struct cmt_call *call, struct cmt_release *release
     return cmt_call_end(call);
 }
 
-CUstream cmt_call_stream(const struct cmt_call *call, CUstream stream)
-{
-    if (stream)
-        return stream;
-    return cmt_functions[call->function].per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
-}
-
 uint64_t cmt_call_product(uint64_t a, uint64_t b)
 {
     uint64_t product;

@@ -72,9 +72,6 @@ struct cmt_release cmt_call_begin_release(struct cmt_call *call, enum cmt_block_
                                           uint64_t key);
 CUresult cmt_call_end_release(struct cmt_call *call, struct cmt_release *release);
 
-/* The stream that the call means: 0 is one default stream or the other, by the call's name. */
-CUstream cmt_call_stream(const struct cmt_call *call, CUstream stream);
-
 /* The current device; for a runtime that hides its driver from us, the one that it was told. */
 uint32_t cmt_call_device(void);
 void cmt_call_chose_device(uint32_t ordinal);

@@ -80,9 +80,11 @@ static CUresult end_capture(struct cmt_call call, CUstream stream, CUgraph *grap
     uint64_t capture = cmt_call_is_recorded(&call) ? cmt_place_capture(&call, stream) : 0;
     bool done = CMT_FORWARD(&call, cuStreamEndCapture, stream, graph);
 
+    capture = capture ? capture : cmt_place_stream(&call, stream);
+    if (done && graph && *graph)
+        cmt_record_graph_copy((uintptr_t)*graph, capture);
     if (cmt_call_is_recorded(&call))
-        cmt_record_graph_rename(capture ? capture : cmt_place_stream(&call, stream),
-                                done && graph ? (uintptr_t)*graph : 0);
+        cmt_record_graph_end(capture);
     if (done)
         cmt_record_capture();
     return cmt_call_end(&call);
@@ -102,7 +104,8 @@ static CUresult end_instantiation(struct cmt_call *call, const CUgraphExec *exec
                                   CUgraph graph)
 {
     if (call->result == CUDA_SUCCESS && cmt_call_is_recorded(call)) {
-        cmt_record_graph_instantiate((uintptr_t)*executable, (uintptr_t)graph);
+        cmt_record_graph_end((uintptr_t)*executable);
+        cmt_record_graph_copy((uintptr_t)*executable, (uintptr_t)graph);
         cmt_record_handle(CMT_SUBJECT_GRAPHS, (uintptr_t)*executable, cmt_call_device(),
                           cmt_hooks_stack(0));
     }

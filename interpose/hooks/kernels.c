@@ -9,12 +9,6 @@
 #include "interpose/record/launches.h"
 #include "lib/base/macros.h"
 
-enum handle_kind {
-    HANDLE_FUNCTION,
-    HANDLE_KERNEL,
-    HANDLE_UNKNOWN,
-};
-
 enum {
     SLOT_BITS = 17,   /* twice as many slots as the recorder names kernels */
     MOST_PROBES = 32, /* after so many, a handle displaces an older one, which loses its name */
@@ -41,29 +35,29 @@ static _Atomic uint64_t *find_slot(const void *handle)
     return &slots[first];
 }
 
-static enum handle_kind kind_of(const void *handle)
+static enum cmt_handle_kind kind_of(const void *handle)
 {
     uint64_t held = *find_slot(handle);
 
-    return held && held >> 1 == (uintptr_t)handle ? held & 1 : HANDLE_UNKNOWN;
+    return held && held >> 1 == (uintptr_t)handle ? held & 1 : CMT_HANDLE_UNKNOWN;
 }
 
 const char *cmt_kernels_name(const void *handle)
 {
-    enum handle_kind kind = kind_of(handle);
+    enum cmt_handle_kind kind = kind_of(handle);
     const char *name = NULL;
 
-    if (kind == HANDLE_UNKNOWN)
+    if (kind == CMT_HANDLE_UNKNOWN)
         return NULL;
 
-    CUresult result = kind == HANDLE_KERNEL ? CMT_ASK(cuKernelGetName, &name, (void *)handle)
-                                            : CMT_ASK(cuFuncGetName, &name, (void *)handle);
+    CUresult result = kind == CMT_HANDLE_KERNEL ? CMT_ASK(cuKernelGetName, &name, (void *)handle)
+                                                : CMT_ASK(cuFuncGetName, &name, (void *)handle);
 
     return result == CUDA_SUCCESS ? name : NULL;
 }
 
 /* Before CUDA 12.3 the driver cannot be asked for a name later, so `name` is kept now. */
-static void given_out(const void *handle, enum handle_kind kind, const char *name)
+void cmt_kernels_add(const void *handle, enum cmt_handle_kind kind, const char *name)
 {
     while (handle && kind_of(handle) != kind) {
         _Atomic uint64_t *slot = find_slot(handle);
@@ -103,29 +97,19 @@ static const char *keep_name(const char *name)
 void cmt_kernels_describe_refused(struct cmt_failure *failure)
 {
     void *handle = (void *)refused;
-    enum handle_kind kind = kind_of(handle);
+    enum cmt_handle_kind kind = kind_of(handle);
     int bytes = 0;
 
     refused = NULL;
     if (failure->operation != CMT_OPERATION_LAUNCH || failure->code != CUDA_ERROR_OUT_OF_MEMORY ||
-        kind == HANDLE_UNKNOWN)
+        kind == CMT_HANDLE_UNKNOWN)
         return;
 
-    CUresult result = kind == HANDLE_KERNEL
+    CUresult result = kind == CMT_HANDLE_KERNEL
                           ? CMT_ASK(cuKernelGetAttribute, &bytes, LOCAL_SIZE_BYTES, handle,
                                     (CUdevice)failure->ordinal)
                           : CMT_ASK(cuFuncGetAttribute, &bytes, LOCAL_SIZE_BYTES, handle);
 
     failure->kernel = keep_name(cmt_kernels_name(handle));
     failure->local_bytes = result == CUDA_SUCCESS && bytes > 0 ? (uint64_t)bytes : 0;
-}
-
-void cmt_kernels_add_function(const void *handle, const char *name)
-{
-    given_out(handle, HANDLE_FUNCTION, name);
-}
-
-void cmt_kernels_add_kernel(const void *handle, const char *name)
-{
-    given_out(handle, HANDLE_KERNEL, name);
 }

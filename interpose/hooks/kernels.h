@@ -8,9 +8,14 @@
 
 #include "lib/snapshot/snapshot.h"
 
-/* The driver has given out this CUfunction, or this CUkernel. `name` may be NULL. */
-void cmt_kernels_add_function(const void *handle, const char *name);
-void cmt_kernels_add_kernel(const void *handle, const char *name);
+enum cmt_handle_kind {
+    CMT_HANDLE_FUNCTION,
+    CMT_HANDLE_KERNEL,
+    CMT_HANDLE_UNKNOWN,
+};
+
+/* The driver has given out this handle. `name` may be NULL. */
+void cmt_kernels_add(const void *handle, enum cmt_handle_kind kind, const char *name);
 
 /* The driver's own string; NULL if it has none, or if we never saw the handle given out. */
 const char *cmt_kernels_name(const void *handle);

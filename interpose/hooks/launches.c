@@ -8,7 +8,7 @@ CUresult cuModuleGetFunction(CUfunction *function, void *module, const char *nam
     struct cmt_call call = CMT_CALL(cuModuleGetFunction);
 
     if (CMT_FORWARD(&call, cuModuleGetFunction, function, module, name))
-        cmt_kernels_add_function(*function, name);
+        cmt_kernels_add(*function, CMT_HANDLE_FUNCTION, name);
     return cmt_call_end(&call);
 }
 
@@ -17,7 +17,7 @@ CUresult cuLibraryGetKernel(void **kernel, void *library, const char *name)
     struct cmt_call call = CMT_CALL(cuLibraryGetKernel);
 
     if (CMT_FORWARD(&call, cuLibraryGetKernel, kernel, library, name))
-        cmt_kernels_add_kernel(*kernel, name);
+        cmt_kernels_add(*kernel, CMT_HANDLE_KERNEL, name);
     return cmt_call_end(&call);
 }
 
@@ -26,7 +26,7 @@ CUresult cuKernelGetFunction(CUfunction *function, void *kernel)
     struct cmt_call call = CMT_CALL(cuKernelGetFunction);
 
     if (CMT_FORWARD(&call, cuKernelGetFunction, function, kernel))
-        cmt_kernels_add_function(*function, cmt_kernels_name(kernel));
+        cmt_kernels_add(*function, CMT_HANDLE_FUNCTION, cmt_kernels_name(kernel));
     return cmt_call_end(&call);
 }
 

@@ -26,7 +26,7 @@ static int (*real_dlclose)(void *handle);
 CMT_EXPORT int cumemtrace_dump(const char *label)
 {
     int saved_errno = errno;
-    int result = cmt_dump_request(label);
+    int result = cmt_dump_start() ? cmt_dump_request(label ? label : "") : -ENOTSUP;
 
     errno = saved_errno;
     return result;

@@ -4,7 +4,7 @@
 
 static uint64_t mark_before(const struct cmt_call *call)
 {
-    return cmt_call_is_recorded(call) ? cmt_record_launch_mark() : 0;
+    return cmt_call_is_recorded(call) ? cmt_record_mark() : 0;
 }
 
 static void record_span(enum cmt_event_kind kind, struct cmt_launch_span span)
@@ -98,7 +98,7 @@ static CUresult end_record(struct cmt_call *call, CUevent event, CUstream stream
     if (call->result == CUDA_SUCCESS && cmt_call_is_recorded(call))
         record_span(CMT_EVENT_SPAN,
                     (struct cmt_launch_span){(uintptr_t)event, cmt_place_stream(call, stream),
-                                             cmt_record_launch_mark(), cmt_call_device()});
+                                             cmt_record_mark(), cmt_call_device()});
     return cmt_call_end(call);
 }
 

@@ -1,5 +1,4 @@
-#include "interpose/probe/ram.h"
-
+/* The host's memory, from /proc, the cgroup and the process's limits. */
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +7,7 @@
 
 #include "interpose/base/files.h"
 #include "interpose/probe/proc.h"
+#include "interpose/probe/self.h"
 #include "lib/base/macros.h"
 #include "lib/base/text.h"
 #include "lib/snapshot/limits.h"

@@ -1,4 +1,7 @@
-/* Who this process is. Of its environment and command line, only what cannot be a secret. */
+/*
+ * Who this process is, and the host's memory. Of its environment and command line, only what cannot
+ * be a secret.
+ */
 #ifndef CMT_PROBE_SELF_H
 #define CMT_PROBE_SELF_H
 
@@ -12,5 +15,8 @@ void cmt_probe_environment(void);
 
 /* On the writer: fills in `process` and `variables`. */
 void cmt_probe_process(struct cmt_snapshot *snapshot);
+
+/* Likewise for `host`. Leaves alone what cannot be read. `arena` takes the one string. */
+void cmt_probe_host(struct cmt_host *host, struct cmt_arena *arena);
 
 #endif

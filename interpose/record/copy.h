@@ -10,4 +10,7 @@
  */
 struct cmt_snapshot *cmt_record_snapshot(enum cmt_reason reason, uint32_t exit_status);
 
+/* Puts its regions and blocks in address order. That is slow enough to leave to the writer. */
+void cmt_record_sort(struct cmt_snapshot *snapshot);
+
 #endif

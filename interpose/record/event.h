@@ -36,6 +36,9 @@ struct cmt_launch_event {
 
 #define CMT_ALL_STREAMS UINT64_MAX
 
+/* Every event so far has a lower number than this. Take it before a wait. It needs no lock. */
+uint64_t cmt_record_mark(void);
+
 /* The launches on one stream, or on all of a device's, that were numbered before `mark`. */
 struct cmt_launch_span {
     uint64_t handle; /* of the CUDA event that stands for them, if one does */

@@ -19,16 +19,6 @@ static struct cmt_allocation *nodes_of(const struct graph *graph, size_t *count)
     return graph ? (struct cmt_allocation *)graph->nodes.bytes : NULL;
 }
 
-static void remove_graph(uint64_t handle)
-{
-    struct graph *graph = cmt_hash_find(&graphs, handle);
-
-    if (!graph)
-        return;
-    cmt_buffer_release(&graph->nodes);
-    cmt_hash_remove(&graphs, graph);
-}
-
 static void add_node(uint64_t handle, const struct cmt_allocation *node)
 {
     struct graph *graph = cmt_hash_find(&graphs, handle);
@@ -62,31 +52,16 @@ void cmt_record_graph_node(uint64_t graph, const struct cmt_allocation *allocati
     cmt_journal_leave();
 }
 
-static void copy_nodes(uint64_t to, uint64_t from)
+void cmt_record_graph_copy(uint64_t to, uint64_t from)
 {
+    if (to == from || !cmt_journal_enter())
+        return;
+
     size_t count;
     const struct cmt_allocation *nodes = nodes_of(cmt_hash_find(&graphs, from), &count);
 
-    for (size_t i = 0; to != from && i < count; i++)
+    for (size_t i = 0; i < count; i++)
         add_node(to, &nodes[i]);
-}
-
-void cmt_record_graph_rename(uint64_t capture, uint64_t graph)
-{
-    if (capture == graph || !cmt_journal_enter())
-        return;
-    if (graph)
-        copy_nodes(graph, capture);
-    remove_graph(capture);
-    cmt_journal_leave();
-}
-
-void cmt_record_graph_instantiate(uint64_t executable, uint64_t graph)
-{
-    if (executable == graph || !cmt_journal_enter())
-        return;
-    remove_graph(executable);
-    copy_nodes(executable, graph);
     cmt_journal_leave();
 }
 
@@ -114,6 +89,12 @@ void cmt_record_graph_end(uint64_t graph_or_executable)
 {
     if (!cmt_journal_enter())
         return;
-    remove_graph(graph_or_executable);
+
+    struct graph *graph = cmt_hash_find(&graphs, graph_or_executable);
+
+    if (graph) {
+        cmt_buffer_release(&graph->nodes);
+        cmt_hash_remove(&graphs, graph);
+    }
     cmt_journal_leave();
 }

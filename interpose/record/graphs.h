@@ -7,13 +7,11 @@
 
 #include "interpose/record/event.h"
 
-/*
- * A node that allocates, or with a size of 0 frees. During a capture `graph` names that capture,
- * until cmt_record_graph_rename gives its nodes to the graph that it made, or with 0 drops them.
- */
+/* A node that allocates, or with a size of 0 frees. During a capture `graph` names that capture. */
 void cmt_record_graph_node(uint64_t graph, const struct cmt_allocation *allocation);
-void cmt_record_graph_rename(uint64_t capture, uint64_t graph);
-void cmt_record_graph_instantiate(uint64_t executable, uint64_t graph);
+
+/* Adds a capture's nodes to the graph that it made, or a graph's to its executable. */
+void cmt_record_graph_copy(uint64_t to, uint64_t from);
 void cmt_record_graph_run(uint64_t executable);
 void cmt_record_graph_end(uint64_t graph_or_executable);
 

@@ -169,7 +169,7 @@ static void catch_up(uint64_t deadline_ns)
         cmt_signals_release();
 }
 
-uint64_t cmt_journal_next_number(void)
+uint64_t cmt_record_mark(void)
 {
     return books.next_number;
 }

@@ -23,9 +23,6 @@ void cmt_journal_start(cmt_apply *apply, cmt_prefetch *prefetch);
 /* The caller does not hold the lock. Only with `now` is there an outcome. */
 enum cmt_outcome cmt_journal_add(struct cmt_event *event, bool now);
 
-/* Every event that has been added has a lower number than this. */
-uint64_t cmt_journal_next_number(void);
-
 /* Takes the lock, to change the tables. Returns false, without it, if recording has stopped. */
 bool cmt_journal_enter(void);
 

@@ -125,11 +125,6 @@ void cmt_record_forget_kernels(void)
     cmt_journal_leave();
 }
 
-uint64_t cmt_record_launch_mark(void)
-{
-    return cmt_journal_next_number();
-}
-
 static struct cmt_launch_span *span_of(uint64_t handle)
 {
     return &launches.spans[handle % CMT_COUNT(launches.spans)];

@@ -13,9 +13,6 @@ void cmt_record_kernel(uint64_t function, const char *name);
 /* Some code was unloaded, so a function's handle may now mean another. */
 void cmt_record_forget_kernels(void);
 
-/* A mark for the launches so far. Take it before a wait. It needs no lock. */
-uint64_t cmt_record_launch_mark(void);
-
 /* For the recorder, under its lock. */
 
 void cmt_launches_add(const struct cmt_launch_event *launch, uint64_t number);

@@ -102,18 +102,16 @@ void cmt_logbook_copy(struct cmt_snapshot *snapshot)
 
     for (size_t i = 0; i <= book.part_count && !cmt_state.stopped; i++) {
         struct part part = i < book.part_count ? book.parts[i] : open_part();
-        struct cmt_log_part *copy = NULL;
 
         if (i < book.part_count && !is_in_first_steps(part.first_mark) &&
             is_before_last_steps(i + 1 < book.part_count ? book.parts[i + 1].first_mark
                                                          : book.open_mark))
             continue;
         if (part.entry_count)
-            copy = CMT_ARENA_APPEND(arena, snapshot->log_parts, snapshot->log_part_count);
-        if (copy)
-            *copy = (struct cmt_log_part){
-                part.first_number,
-                part.entry_count,
-                {cmt_arena_copy(arena, part.bytes.bytes, part.bytes.size), part.bytes.size}};
+            CMT_ARENA_PUSH(
+                arena, snapshot->log_parts, snapshot->log_part_count,
+                {part.first_number,
+                 part.entry_count,
+                 {cmt_arena_copy(arena, part.bytes.bytes, part.bytes.size), part.bytes.size}});
     }
 }

@@ -20,7 +20,6 @@
 #include "interpose/record/launches.h"
 #include "interpose/record/pools.h"
 #include "interpose/record/releases.h"
-#include "interpose/record/sort.h"
 #include "interpose/record/virtual.h"
 
 /* Starts the clock. Once, before any other verb. */

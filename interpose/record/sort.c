@@ -1,4 +1,5 @@
-#include "interpose/record/sort.h"
+/* A snapshot's regions and blocks in address order, outside the recorder's lock. */
+#include "interpose/record/copy.h"
 
 #include <stdlib.h>
 

@@ -13,7 +13,7 @@ static CMT_PROCESS_LOCAL struct {
     struct cmt_hash handles;   /* those that still have one, by handle */
     uint64_t serial;
     void *reservations;
-    uint64_t borrowing_count;
+    _Atomic uint64_t borrowing_count; /* it needs no lock */
     uint64_t shared_released_bytes;
 } virtual;
 
@@ -252,10 +252,7 @@ void cmt_record_unmap(uint64_t address, uint64_t size_bytes)
 
 void cmt_record_borrowing(void)
 {
-    if (!cmt_journal_enter())
-        return;
     virtual.borrowing_count++;
-    cmt_journal_leave();
 }
 
 void cmt_virtual_note(struct cmt_snapshot *snapshot)
@@ -264,7 +261,7 @@ void cmt_virtual_note(struct cmt_snapshot *snapshot)
         cmt_snapshot_note(snapshot,
                           "memory was borrowed from another process or API %" PRIu64
                           " times: it is in none of this process's rows",
-                          virtual.borrowing_count);
+                          (uint64_t) virtual.borrowing_count);
     if (virtual.shared_released_bytes)
         cmt_snapshot_note(snapshot,
                           "%s was exported and then released here: an open descriptor or another "

@@ -312,6 +312,7 @@ static int find_sections(struct decoder *decoder, const uint8_t *bytes, size_t s
 static int read_sections(struct decoder *decoder, const uint8_t *bytes, size_t size)
 {
     int result = find_sections(decoder, bytes, size);
+    const char *fault = NULL;
 
     for (size_t i = 0; !result && i < cmt_section_count; i++) {
         if (decoder->extent == CMT_EXTENT_WITHOUT_BLOCKS &&
@@ -324,17 +325,10 @@ static int read_sections(struct decoder *decoder, const uint8_t *bytes, size_t s
     }
     if (!result && decoder->version == 1)
         cmt_format1_upgrade(decoder->snapshot);
-    return decoder->snapshot->arena.failed ? out_of_memory(decoder) : result;
-}
-
-static int check(const struct decoder *decoder)
-{
-    const char *fault;
-    int result = cmt_snapshot_check(decoder->snapshot, &fault);
-
-    if (result == -ENOMEM)
+    if (decoder->snapshot->arena.failed ||
+        (!result && cmt_snapshot_check(decoder->snapshot, &fault) == -ENOMEM))
         return out_of_memory(decoder);
-    return result ? damaged(decoder, fault, "") : 0;
+    return fault ? damaged(decoder, fault, "") : result;
 }
 
 int cmt_snapshot_decode(const uint8_t *bytes, size_t size, const char *path, enum cmt_extent extent,
@@ -351,8 +345,6 @@ int cmt_snapshot_decode(const uint8_t *bytes, size_t size, const char *path, enu
     if (!decoder.snapshot)
         return out_of_memory(&decoder);
     result = read_sections(&decoder, bytes, size);
-    if (!result)
-        result = check(&decoder);
     free(decoder.strings);
     if (result)
         cmt_snapshot_free(decoder.snapshot);

@@ -89,13 +89,11 @@ const char *cmt_snapshot_variable(const struct cmt_snapshot *snapshot, const cha
 void cmt_snapshot_note(struct cmt_snapshot *snapshot, const char *format, ...)
 {
     struct cmt_arena *arena = &snapshot->arena;
-    struct cmt_note *note = CMT_ARENA_APPEND(arena, snapshot->notes, snapshot->note_count);
     va_list arguments;
 
-    if (!note)
-        return;
     va_start(arguments, format);
-    note->text = cmt_arena_vprintf(arena, format, arguments);
+    CMT_ARENA_PUSH(arena, snapshot->notes, snapshot->note_count,
+                   {cmt_arena_vprintf(arena, format, arguments)});
     va_end(arguments);
 }
 

@@ -10,7 +10,7 @@
 #include <cmocka.h>
 
 #include "interpose/base/files.h"
-#include "interpose/probe/ram.h"
+#include "interpose/probe/self.h"
 
 #define V1 "/sys/fs/cgroup/memory"
 #define V2 "/sys/fs/cgroup"

@@ -79,6 +79,10 @@ unsigned cmt_arguments_count(const struct cmt_arguments *arguments, const char *
 uint64_t cmt_arguments_duration(const struct cmt_arguments *arguments, const char *name,
                                 uint64_t fallback_ns);
 
+/* The text of --help, on stdout. */
+void cmt_help_overview(const struct cmt_command *const *commands, size_t count);
+void cmt_help_command(const struct cmt_command *command);
+
 /* Says what is wrong and where the help is, and returns CMT_EXIT_MISUSE. */
 int cmt_misuse(const struct cmt_command *command, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

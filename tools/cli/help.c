@@ -1,4 +1,4 @@
-#include "tools/cli/help.h"
+#include "tools/cli/command.h"
 
 #include <string.h>
 

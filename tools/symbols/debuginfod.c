@@ -1,4 +1,5 @@
-#include "tools/symbols/debuginfod.h"
+/* The reader's only network access. libdebuginfod is loaded when it is first asked for. */
+#include "tools/symbols/locate.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

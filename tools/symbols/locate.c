@@ -10,7 +10,6 @@
 #include "lib/base/macros.h"
 #include "lib/base/text.h"
 #include "tools/io/input.h"
-#include "tools/symbols/debuginfod.h"
 
 #define SYSTEM_DEBUG_DIRECTORY "/usr/lib/debug"
 

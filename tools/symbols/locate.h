@@ -35,6 +35,12 @@ Elf *cmt_locate_binary(struct cmt_search *search);
 /* `binary` may be NULL. */
 Elf *cmt_locate_debug_file(struct cmt_search *search, Elf *binary);
 
+/* Why libdebuginfod can fetch nothing, or NULL. */
+const char *cmt_debuginfod_obstacle(void);
+
+/* The path of a debug file in its cache, or "". `name` is for the progress line. */
+const char *cmt_debuginfod_fetch(const char *build_id, const char *name, struct cmt_arena *arena);
+
 /* The first section of that name with contents, or NULL. */
 Elf_Scn *cmt_locate_section(Elf *elf, const char *name);
 

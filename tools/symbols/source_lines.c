@@ -12,7 +12,6 @@
 #include "lib/base/units.h"
 #include "lib/snapshot/installed.h"
 #include "tools/io/diagnostic.h"
-#include "tools/symbols/debuginfod.h"
 #include "tools/symbols/inlined.h"
 
 enum {
