@@ -55,9 +55,7 @@ static void copy_device(struct cmt_snapshot *snapshot, uint32_t slot, uint64_t i
     device->allocation_count = live->allocation_count;
     device->suballocation_count = live->suballocation_count;
     device->last_use_ns = cmt_state.last_use_ns[slot];
-    device->pool_pending_bytes = cmt_pools_pending(slot);
-    device->held_bytes = live->levels[CMT_GAUGE_HELD].open.end +
-                         cmt_pools_idle(slot, &device->pool_idle_bytes, &device->graph_idle_bytes);
+    device->held_bytes = live->levels[CMT_GAUGE_HELD].open.end + cmt_pools_measure(device);
 }
 
 static void copy_gauges(struct cmt_snapshot *snapshot, uint32_t slot, uint64_t in_use_bytes)

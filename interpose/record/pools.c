@@ -149,34 +149,29 @@ static uint64_t idle_part(const struct pool *pool)
     return pool->reserved_bytes > pool->live_bytes ? pool->reserved_bytes - pool->live_bytes : 0;
 }
 
-uint64_t cmt_pools_idle(uint32_t slot, uint64_t *pool_bytes, uint64_t *graph_bytes)
+uint64_t cmt_pools_measure(struct cmt_device *device)
 {
-    *graph_bytes = idle_part(&pools.graphs[slot]);
-    *pool_bytes = 0;
+    uint64_t idle_bytes = 0;
+    bool is_known = true;
+
+    device->pool_pending_bytes = 0;
     CMT_HASH_EACH (&pools.by_id, struct pool, pool) {
-        uint64_t idle_bytes = idle_part(pool);
-
         /* What a destroyed pool still keeps cannot be asked, and shows as overhead. */
-        if (pool->ordinal != slot || pool->memory != CMT_MEMORY_DEVICE || !pool->handle ||
-            (!pool->used && idle_bytes == CMT_UNKNOWN))
+        if (pool->ordinal != device->ordinal || pool->memory != CMT_MEMORY_DEVICE || !pool->handle)
             continue;
-        *pool_bytes = idle_bytes == CMT_UNKNOWN || *pool_bytes == CMT_UNKNOWN
-                          ? CMT_UNKNOWN
-                          : *pool_bytes + idle_bytes;
+        if (pool->reserved_bytes == CMT_UNKNOWN) {
+            is_known &= !pool->used;
+            continue;
+        }
+        idle_bytes += idle_part(pool);
+        if (pool->reserved_bytes > pool->threshold_bytes)
+            device->pool_pending_bytes +=
+                CMT_MIN(idle_part(pool), pool->reserved_bytes - pool->threshold_bytes);
     }
-    return (*pool_bytes == CMT_UNKNOWN ? 0 : *pool_bytes) +
-           (*graph_bytes == CMT_UNKNOWN ? 0 : *graph_bytes);
-}
-
-uint64_t cmt_pools_pending(uint32_t slot)
-{
-    uint64_t bytes = 0;
-
-    CMT_HASH_EACH (&pools.by_id, struct pool, pool)
-        if (pool->ordinal == slot && pool->handle && pool->reserved_bytes != CMT_UNKNOWN &&
-            pool->reserved_bytes > pool->threshold_bytes)
-            bytes += CMT_MIN(idle_part(pool), pool->reserved_bytes - pool->threshold_bytes);
-    return bytes;
+    device->pool_idle_bytes = is_known ? idle_bytes : CMT_UNKNOWN;
+    device->graph_idle_bytes = idle_part(&pools.graphs[device->ordinal]);
+    return (is_known ? idle_bytes : 0) +
+           (device->graph_idle_bytes == CMT_UNKNOWN ? 0 : device->graph_idle_bytes);
 }
 
 size_t cmt_record_reserves(struct cmt_reserve **reserves)

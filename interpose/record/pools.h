@@ -34,10 +34,7 @@ void cmt_pools_add_graph(uint32_t slot);
 /* Adds a stream-ordered or graph block to what is live in its reserve, or takes it away. */
 void cmt_pools_count(const struct cmt_live_block *block, bool live);
 
-/* What is idle in a device's pools and in its graph memory, each or CMT_UNKNOWN; and the sum. */
-uint64_t cmt_pools_idle(uint32_t slot, uint64_t *pool_bytes, uint64_t *graph_bytes);
-
-/* What a device's pools hold above their release thresholds, which a synchronisation would free. */
-uint64_t cmt_pools_pending(uint32_t slot);
+/* Fills in the device's idle and pending bytes. Returns the sum of the idle ones that are known. */
+uint64_t cmt_pools_measure(struct cmt_device *device);
 
 #endif

@@ -148,11 +148,10 @@ void cmt_record_pulse(struct cmt_pulse *pulse)
     pulse->faulted = cmt_failures_faulted();
     for (uint32_t slot = 0; slot < CMT_MAX_DEVICES; slot++) {
         const struct cmt_level *levels = cmt_accounts.devices[slot].levels;
-        uint64_t pool_bytes, graph_bytes;
 
         if (!cmt_state_is_touched(slot))
             continue;
-        pulse->reserve_bytes[slot] = cmt_pools_idle(slot, &pool_bytes, &graph_bytes);
+        pulse->reserve_bytes[slot] = cmt_pools_measure(&(struct cmt_device){.ordinal = slot});
         pulse->in_use_bytes[slot] = levels[CMT_GAUGE_IN_USE].open.end;
         pulse->held_bytes[slot] = levels[CMT_GAUGE_HELD].open.end + pulse->reserve_bytes[slot];
     }

@@ -5,14 +5,6 @@
 
 #include "lib/base/macros.h"
 
-static int compare_regions(const void *left, const void *right)
-{
-    const struct cmt_region *a = left, *b = right;
-
-    return a->device != b->device ? CMT_COMPARE(a->device, b->device)
-                                  : CMT_COMPARE(a->address, b->address);
-}
-
 static void sort_few_blocks(struct cmt_block *blocks, size_t count)
 {
     for (size_t i = 1; i < count; i++) {
@@ -92,7 +84,7 @@ void cmt_record_sort(struct cmt_snapshot *snapshot)
 {
     if (snapshot->region_count)
         qsort(snapshot->regions, snapshot->region_count, sizeof(struct cmt_region),
-              compare_regions);
+              cmt_region_compare);
     join_mappings(snapshot);
     sort_blocks(snapshot->blocks, snapshot->block_count);
 }

@@ -54,8 +54,8 @@ void *cmt_arena_append(struct cmt_arena *arena, void *items, size_t *count, size
 /* Leaves the arena empty and ready for use again. */
 void cmt_arena_release(struct cmt_arena *arena);
 
-/* Declares an arena that is released when it goes out of scope. */
-#define CMT_SCRATCH_ARENA(name) \
-    struct cmt_arena name __attribute__((cleanup(cmt_arena_release))) = {0}
+/* For a variable that is handed to `release` when it goes out of scope. */
+#define CMT_SCOPED(release) __attribute__((cleanup(release)))
+#define CMT_SCRATCH_ARENA(name) CMT_SCOPED(cmt_arena_release) struct cmt_arena name = {0}
 
 #endif

@@ -50,6 +50,11 @@ int cmt_order_largest(const void *context, uint32_t a, uint32_t b)
     return CMT_COMPARE(values[b], values[a]);
 }
 
+int cmt_order_sizes(const void *a, const void *b)
+{
+    return CMT_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
 int cmt_order_strings(const char *a, const char *b)
 {
     if (a == b)

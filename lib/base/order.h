@@ -19,6 +19,9 @@ size_t cmt_order_group_end(const uint32_t *order, size_t count, size_t start,
 /* A comparison whose context is an array of uint64_t. It puts the largest first. */
 cmt_order_compare cmt_order_largest;
 
+/* For qsort and bsearch, on an array of uint64_t. It puts the smallest first. */
+int cmt_order_sizes(const void *a, const void *b);
+
 /* Like strcmp, with NULL before every string. */
 int cmt_order_strings(const char *a, const char *b);
 

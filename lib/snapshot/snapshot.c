@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/macros.h"
 #include "lib/base/units.h"
 #include "lib/snapshot/schema.h"
 
@@ -56,6 +57,14 @@ struct cmt_device cmt_snapshot_blank_device(uint32_t ordinal)
         .reserved_bytes = CMT_UNKNOWN,
         .baseline_free_bytes = CMT_UNKNOWN,
     };
+}
+
+int cmt_region_compare(const void *left, const void *right)
+{
+    const struct cmt_region *a = left, *b = right;
+
+    return a->device != b->device ? CMT_COMPARE(a->device, b->device)
+                                  : CMT_COMPARE(a->address, b->address);
 }
 
 uint32_t cmt_snapshot_allocator(struct cmt_snapshot *snapshot, const char *name)

@@ -13,6 +13,9 @@ void cmt_snapshot_free(struct cmt_snapshot *snapshot);
 /* A device of which nothing is known but its ordinal. */
 struct cmt_device cmt_snapshot_blank_device(uint32_t ordinal);
 
+/* For qsort: the order of a snapshot's regions, by device and then by address. */
+int cmt_region_compare(const void *left, const void *right);
+
 /* The allocator of that name, added if need be. If memory is short, sets the arena's `failed`. */
 uint32_t cmt_snapshot_allocator(struct cmt_snapshot *snapshot, const char *name);
 

@@ -38,7 +38,7 @@ void cmt_help_command(const struct cmt_command *command)
         {.name = "help", .letter = 'h', .help = "Show this help"},
         {0},
     };
-    struct cmt_terminal out = cmt_terminal_open(stdout);
+    CMT_SCOPED(cmt_terminal_close) struct cmt_terminal out = cmt_terminal_open(stdout);
 
     cmt_terminal_line(&out, CMT_STYLE_STRONG, "Usage: cumemtrace %s [options]%s%s", command->name,
                       command->operands ? " " : "", command->operands ? command->operands : "");
@@ -49,12 +49,11 @@ void cmt_help_command(const struct cmt_command *command)
     print_options(&out, command->shared_options);
     print_options(&out, help);
     print_examples(&out, command->example);
-    cmt_terminal_close(&out);
 }
 
 void cmt_help_overview(const struct cmt_command *const *commands, size_t count)
 {
-    struct cmt_terminal out = cmt_terminal_open(stdout);
+    CMT_SCOPED(cmt_terminal_close) struct cmt_terminal out = cmt_terminal_open(stdout);
 
     cmt_terminal_line(&out, CMT_STYLE_STRONG, "Usage: cumemtrace COMMAND [options]");
     cmt_terminal_end_line(&out);
@@ -67,5 +66,4 @@ void cmt_help_overview(const struct cmt_command *const *commands, size_t count)
         cmt_terminal_wrap(&out, SUMMARY_COLUMN, CMT_STYLE_PLAIN, "%s", commands[i]->summary);
     }
     print_examples(&out, "cumemtrace run -- python train.py\ncumemtrace report");
-    cmt_terminal_close(&out);
 }

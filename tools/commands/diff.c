@@ -98,7 +98,7 @@ static void print_changes(struct cmt_terminal *out, const struct cmt_diff *diff,
 
 static void print_text(const struct cmt_comparison *comparison, size_t top)
 {
-    struct cmt_terminal out = cmt_terminal_open(stdout);
+    CMT_SCOPED(cmt_terminal_close) struct cmt_terminal out = cmt_terminal_open(stdout);
 
     print_side(&out, "Before", &comparison->sides[0]);
     print_side(&out, "After", &comparison->sides[1]);
@@ -108,7 +108,6 @@ static void print_text(const struct cmt_comparison *comparison, size_t top)
         print_rows(&out, "By kind", "kind", comparison->kinds, CMT_KIND_COUNT, 0);
     print_rows(&out, "By keeper", "keeper", comparison->keepers, comparison->keeper_count, top);
     print_changes(&out, &comparison->sites, top);
-    cmt_terminal_close(&out);
 }
 
 static json_t *change_json(const struct cmt_change *change)

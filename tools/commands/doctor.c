@@ -118,7 +118,7 @@ static int run(const struct cmt_arguments *arguments)
     if (examinations == MAP_FAILED)
         cmt_memory_ran_out();
 
-    struct cmt_terminal out = cmt_terminal_open(stdout);
+    CMT_SCOPED(cmt_terminal_close) struct cmt_terminal out = cmt_terminal_open(stdout);
 
     for (size_t i = 0; i < CMT_COUNT(checks); i++) {
         examine(&checks[i], patience_ns, &examinations[i]);
@@ -134,7 +134,6 @@ static int run(const struct cmt_arguments *arguments)
                       "pools of ONNX Runtime, RMM and (without a hook) CuPy. It cannot trace "
                       "programs that ignore LD_PRELOAD, such as set-uid ones.");
     munmap(examinations, CMT_COUNT(checks) * sizeof(*examinations));
-    cmt_terminal_close(&out);
     return CMT_EXIT_OK;
 }
 

@@ -138,7 +138,7 @@ static bool is_listening(const struct request *request, const struct cmt_catalog
 /* The processes that seem to be running, and have not answered. */
 static size_t count_silent(const struct request *request, bool complain)
 {
-    struct cmt_catalog catalog;
+    CMT_SCOPED(cmt_catalog_release) struct cmt_catalog catalog;
     size_t count = 0;
 
     cmt_catalog_read((char *[]){(char *)request->directory}, 1, &catalog);
@@ -156,7 +156,6 @@ static size_t count_silent(const struct request *request, bool complain)
                              latest->pid, latest->host);
         }
     }
-    cmt_catalog_release(&catalog);
     return count;
 }
 

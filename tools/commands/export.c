@@ -74,15 +74,12 @@ static int run(const struct cmt_arguments *arguments)
     const char *name = cmt_arguments_text(arguments, "format");
     const struct format *format = formats;
     struct cmt_load_request request = cmt_load_request(arguments);
-    struct cmt_report report;
+    CMT_SCOPED(cmt_report_release) struct cmt_report report;
     int status = cmt_report_load(&request, &report);
 
     while (format + 1 < formats + CMT_COUNT(formats) && strcmp(format->name, name) != 0)
         format++;
-    if (status == CMT_EXIT_OK)
-        status = write_file(arguments, format, &report);
-    cmt_report_release(&report);
-    return status;
+    return status == CMT_EXIT_OK ? write_file(arguments, format, &report) : status;
 }
 
 const struct cmt_command cmt_command_export = {

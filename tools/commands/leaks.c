@@ -24,13 +24,12 @@ static int show(const struct cmt_arguments *arguments, struct cmt_report *report
                 struct cmt_suppressions *suppressions)
 {
     struct cmt_findings findings = cmt_findings_gather(report, suppressions);
-    struct cmt_terminal out = cmt_terminal_open(stdout);
+    CMT_SCOPED(cmt_terminal_close) struct cmt_terminal out = cmt_terminal_open(stdout);
 
     if (cmt_arguments_flag(arguments, "json"))
         cmt_json_print(cmt_findings_json(&findings), stdout);
     else
         cmt_findings_print(&out, &findings, cmt_arguments_count(arguments, "top", DEFAULT_TOP));
-    cmt_terminal_close(&out);
     if (!cmt_arguments_flag(arguments, "check"))
         return CMT_EXIT_OK;
     if (findings.too_short)
@@ -42,15 +41,12 @@ static int run(const struct cmt_arguments *arguments)
 {
     struct cmt_load_request request = cmt_load_request(arguments);
     struct cmt_suppressions suppressions = {0};
-    struct cmt_report report = {0};
+    CMT_SCOPED(cmt_report_release) struct cmt_report report = {0};
     int status = read_suppressions(arguments, &suppressions);
 
     if (status == CMT_EXIT_OK)
         status = cmt_report_load(&request, &report);
-    if (status == CMT_EXIT_OK)
-        status = show(arguments, &report, &suppressions);
-    cmt_report_release(&report);
-    return status;
+    return status == CMT_EXIT_OK ? show(arguments, &report, &suppressions) : status;
 }
 
 static const struct cmt_option options[] = {

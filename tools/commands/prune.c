@@ -17,7 +17,7 @@
 #define SILENCE_NS (60 * CMT_MINUTE_NS)
 
 struct pruning {
-    struct cmt_catalog catalog;
+    struct cmt_catalog *catalog;
     const char *directory;
     uint64_t age_ns;
     bool takes_failed;
@@ -27,7 +27,7 @@ struct pruning {
 
 static bool is_older(const struct pruning *pruning, uint64_t unix_ns, uint64_t age_ns)
 {
-    uint64_t now_ns = pruning->catalog.now_unix_ns;
+    uint64_t now_ns = pruning->catalog->now_unix_ns;
 
     return !age_ns || (now_ns > unix_ns && now_ns - unix_ns > age_ns);
 }
@@ -35,7 +35,8 @@ static bool is_older(const struct pruning *pruning, uint64_t unix_ns, uint64_t a
 /* What the tracer puts in the name of each dump of that process. */
 static const char *pid_in_name(struct pruning *pruning, size_t entry)
 {
-    return cmt_arena_printf(&pruning->catalog.arena, "-pid%u-", pruning->catalog.cards[entry].pid);
+    return cmt_arena_printf(&pruning->catalog->arena, "-pid%u-",
+                            pruning->catalog->cards[entry].pid);
 }
 
 /* Long after, or from another machine, nothing tells whether Linux killed a process for its RAM. */
@@ -47,7 +48,7 @@ static bool may_have_failed(const struct cmt_fate *fate, const struct cmt_card *
 
 static bool is_spared(struct pruning *pruning, const struct cmt_run_member *member)
 {
-    const struct cmt_catalog *catalog = &pruning->catalog;
+    const struct cmt_catalog *catalog = pruning->catalog;
     const struct cmt_card *latest = &catalog->cards[member->latest];
     const char *pid = pid_in_name(pruning, member->latest);
     uint64_t seen_ns =
@@ -82,8 +83,8 @@ static int open_parent(const char *root, char **name)
 /* A dump that was renamed, compressed or linked here is one that somebody means to keep. */
 static void remove_dump(struct pruning *pruning, size_t entry)
 {
-    struct cmt_arena *arena = &pruning->catalog.arena;
-    const char *path = pruning->catalog.entries[entry].path;
+    struct cmt_arena *arena = &pruning->catalog->arena;
+    const char *path = pruning->catalog->entries[entry].path;
     char *name = (char *)cmt_arena_string(arena, path + strlen(pruning->directory));
     int directory = open_parent(pruning->directory, &name);
     struct stat status;
@@ -119,38 +120,32 @@ static void prune_run(struct pruning *pruning, const struct cmt_run *run)
     }
 }
 
-static int prune(struct pruning *pruning, size_t keep_count)
-{
-    struct cmt_catalog *catalog = &pruning->catalog;
-    struct stat status;
-
-    if (stat(pruning->directory, &status) != 0)
-        return cmt_complain("%s: cannot read it: %s", pruning->directory, strerror(errno));
-    if (!S_ISDIR(status.st_mode))
-        return cmt_complain("%s: not a directory", pruning->directory);
-    cmt_catalog_read((char *[]){(char *)pruning->directory}, 1, catalog);
-    if (catalog->shortage)
-        return cmt_complain("cannot read all the dumps: %s", strerror(catalog->shortage));
-    for (size_t i = 0; i < catalog->problem_count; i++)
-        cmt_complain("left alone, with its run: %s", catalog->problems[i]);
-    for (size_t i = 0; i + keep_count < catalog->run_count; i++)
-        prune_run(pruning, &catalog->runs[i]);
-    return pruning->status;
-}
-
 static int run(const struct cmt_arguments *arguments)
 {
+    CMT_SCOPED(cmt_catalog_release) struct cmt_catalog catalog = {0};
+    size_t keep_count = cmt_arguments_count(arguments, "keep", 0);
     struct pruning pruning = {
+        .catalog = &catalog,
         .directory = cmt_load_directory(arguments),
         .age_ns = cmt_arguments_duration(
             arguments, "older-than", cmt_arguments_text(arguments, "keep") ? 0 : DEFAULT_AGE_NS),
         .takes_failed = cmt_arguments_flag(arguments, "failed"),
         .is_dry = cmt_arguments_flag(arguments, "dry-run"),
     };
-    int status = prune(&pruning, cmt_arguments_count(arguments, "keep", 0));
+    struct stat status;
 
-    cmt_catalog_release(&pruning.catalog);
-    return status;
+    if (stat(pruning.directory, &status) != 0)
+        return cmt_complain("%s: cannot read it: %s", pruning.directory, strerror(errno));
+    if (!S_ISDIR(status.st_mode))
+        return cmt_complain("%s: not a directory", pruning.directory);
+    cmt_catalog_read((char *[]){(char *)pruning.directory}, 1, &catalog);
+    if (catalog.shortage)
+        return cmt_complain("cannot read all the dumps: %s", strerror(catalog.shortage));
+    for (size_t i = 0; i < catalog.problem_count; i++)
+        cmt_complain("left alone, with its run: %s", catalog.problems[i]);
+    for (size_t i = 0; i + keep_count < catalog.run_count; i++)
+        prune_run(&pruning, &catalog.runs[i]);
+    return pruning.status;
 }
 
 static const struct cmt_option options[] = {

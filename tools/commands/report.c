@@ -36,12 +36,8 @@ static const struct cmt_option options[] = {
     {0},
 };
 
-static int choose_focus(const struct cmt_arguments *arguments, const struct cmt_job *job,
-                        struct cmt_detail detail, struct cmt_report_view *view)
+static int refuse_focus(const struct cmt_arguments *arguments, struct cmt_detail detail)
 {
-    view->focus = cmt_job_find(job, detail.rank, detail.pid);
-    if (view->focus)
-        return CMT_EXIT_OK;
     return cmt_misuse(arguments->command, "this run has no process with %s %u",
                       detail.pid == CMT_NONE ? "rank" : "pid",
                       detail.pid == CMT_NONE ? detail.rank : detail.pid);
@@ -58,17 +54,6 @@ static int write_page(const char *path, const struct cmt_report *report,
     return cmt_output_commit(&output);
 }
 
-static void print(const struct cmt_report *report, const struct cmt_report_view *view, bool json)
-{
-    struct cmt_terminal out = cmt_terminal_open(stdout);
-
-    if (json)
-        cmt_json_print(cmt_report_json(report, view), stdout);
-    else
-        cmt_report_print(&out, report, view);
-    cmt_terminal_close(&out);
-}
-
 static int run(const struct cmt_arguments *arguments)
 {
     struct cmt_load_request request = cmt_load_request(arguments);
@@ -80,7 +65,8 @@ static int run(const struct cmt_arguments *arguments)
         .peak = cmt_arguments_flag(arguments, "peak"),
         .whole_stacks = cmt_arguments_flag(arguments, "full-stacks"),
     };
-    struct cmt_report report;
+    CMT_SCOPED(cmt_report_release) struct cmt_report report = {0};
+    CMT_SCOPED(cmt_terminal_close) struct cmt_terminal out = cmt_terminal_open(stdout);
 
     request.detail = (struct cmt_detail){.is_limited = !json && !page,
                                          .rank = cmt_arguments_count(arguments, "rank", CMT_NONE),
@@ -92,18 +78,19 @@ static int run(const struct cmt_arguments *arguments)
 
     int status = cmt_report_load(&request, &report);
 
-    if (status == CMT_EXIT_OK)
-        status = choose_focus(arguments, &report.job, request.detail, &view);
-    if (status == CMT_EXIT_OK && view.peak)
+    if (status != CMT_EXIT_OK)
+        return status;
+    if (!(view.focus = cmt_job_find(&report.job, request.detail.rank, request.detail.pid)))
+        return refuse_focus(arguments, request.detail);
+    if (view.peak)
         cmt_report_move_to_peak(&report);
-    if (status == CMT_EXIT_OK && page)
-        status = write_page(page, &report, &view);
-    if (status == CMT_EXIT_OK && (!page || json))
-        print(&report, &view, json);
-    if (status == CMT_EXIT_OK && cmt_report_is_inconclusive(&report))
-        status = CMT_EXIT_FAILED;
-    cmt_report_release(&report);
-    return status;
+    if (page && write_page(page, &report, &view) != CMT_EXIT_OK)
+        return CMT_EXIT_FAILED;
+    if (json)
+        cmt_json_print(cmt_report_json(&report, &view), stdout);
+    else if (!page)
+        cmt_report_print(&out, &report, &view);
+    return cmt_report_is_inconclusive(&report) ? CMT_EXIT_FAILED : CMT_EXIT_OK;
 }
 
 const struct cmt_command cmt_command_report = {

@@ -51,8 +51,8 @@ static void draw_job(struct cmt_terminal *out, struct cmt_report *report, struct
 /* Drawn in memory, so that a terminal never shows half of one. */
 static void draw(const struct cmt_load_request *request, bool in_place, struct picture *picture)
 {
-    struct cmt_terminal out = cmt_terminal_open(stdout);
-    struct cmt_report report;
+    CMT_SCOPED(cmt_terminal_close) struct cmt_terminal out = cmt_terminal_open(stdout);
+    CMT_SCOPED(cmt_report_release) struct cmt_report report;
     size_t size;
 
     *picture = (struct picture){.height = out.height};
@@ -68,9 +68,7 @@ static void draw(const struct cmt_load_request *request, bool in_place, struct p
         draw_job(&out, &report, picture);
     else
         cmt_terminal_wrap(&out, 0, CMT_STYLE_PLAIN, "Waiting. %s", report.error.message);
-    cmt_report_release(&report);
     fclose(out.stream);
-    cmt_terminal_close(&out);
 }
 
 static int draw_once(struct cmt_load_request *request)

@@ -46,7 +46,7 @@ void cmt_progress(const char *format, ...)
     if (!is_progress_due())
         return;
 
-    struct cmt_terminal out = cmt_terminal_open(stderr);
+    CMT_SCOPED(cmt_terminal_close) struct cmt_terminal out = cmt_terminal_open(stderr);
 
     if (out.interactive) {
         va_list values;
@@ -58,7 +58,6 @@ void cmt_progress(const char *format, ...)
                 cmt_width_fit(&out.arena, text, out.width - sizeof("cumemtrace: "), CMT_CUT_END));
         progress_shows = true;
     }
-    cmt_terminal_close(&out);
 }
 
 void cmt_progress_end(void)

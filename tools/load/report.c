@@ -141,11 +141,6 @@ static size_t find_named(const struct cmt_catalog *catalog, const char *name, bo
     return found;
 }
 
-static bool is_same_process(const struct cmt_catalog *catalog, size_t a, size_t b)
-{
-    return cmt_runs_is_same_process(&catalog->cards[a], &catalog->cards[b]);
-}
-
 /* Returns the number of the named dump's run, or -ENOENT. */
 static int pick_named(const char *name, struct cmt_report *report)
 {
@@ -155,7 +150,8 @@ static int pick_named(const char *name, struct cmt_report *report)
 
     for (size_t i = 0; entry != SIZE_MAX && i < catalog->run_count; i++)
         for (size_t j = 0; j < catalog->runs[i].member_count; j++)
-            if (is_same_process(catalog, catalog->runs[i].members[j].latest, entry)) {
+            if (cmt_runs_is_same_process(&catalog->cards[catalog->runs[i].members[j].latest],
+                                         &catalog->cards[entry])) {
                 report->run = &catalog->runs[i];
                 report->named = is_exact ? entry : catalog->runs[i].members[j].shown;
                 return (int)i + 1;
@@ -176,7 +172,7 @@ static void select_members(const struct cmt_run *run, bool latest, struct cmt_re
         struct cmt_fate fate = member->fate;
 
         if (report->named != SIZE_MAX && report->named != index &&
-            is_same_process(catalog, index, report->named)) {
+            cmt_runs_is_same_process(&catalog->cards[index], &catalog->cards[report->named])) {
             index = report->named;
             fate = catalog->cards[index].fate;
             report->named_is_earlier = true;

@@ -2,10 +2,8 @@
  * One run, read in full and analysed: what every command that takes PATHs works from.
  *
  *     struct cmt_load_request request = cmt_load_request(arguments);
- *     struct cmt_report report;
+ *     CMT_SCOPED(cmt_report_release) struct cmt_report report;
  *     int status = cmt_report_load(&request, &report);
- *     ...
- *     cmt_report_release(&report);
  *
  * Native frames have their source lines and inlined callers by then, where binaries were found.
  * Their names stay mangled: tools/symbols/demangle.h and tools/render/frame.h make them readable.

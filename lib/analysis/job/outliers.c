@@ -10,6 +10,7 @@
 
 #include "lib/analysis/job/job.h"
 #include "lib/base/macros.h"
+#include "lib/base/order.h"
 #include "lib/base/units.h"
 
 #define MAX_OUTLIERS 3
@@ -96,8 +97,7 @@ static void consider(struct cmt_job_process *process, struct cmt_outlier outlier
 /* What the processes hold at one site. */
 struct spread {
     size_t count;
-    uint64_t most_bytes;
-    uint64_t *bytes; /* of each; NULL where all hold too little to differ materially */
+    uint64_t *bytes; /* of each that holds any */
     uint64_t median_bytes;
 };
 
@@ -107,19 +107,14 @@ struct spread {
         for (const struct cmt_holding *holding = process->outline.holdings; \
              holding < process->outline.holdings + process->outline.holding_count; holding++)
 
-static int compare_bytes(const void *left, const void *right)
-{
-    return CMT_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 /* The workers that have nothing at the site count as holding 0 there. */
 static uint64_t median_bytes(const struct spread *spread, size_t worker_count)
 {
     size_t middle = (worker_count - 1) / 2, absent = worker_count - spread->count;
 
-    if (!spread->bytes || middle < absent)
+    if (!spread->count || middle < absent)
         return 0;
-    qsort(spread->bytes, spread->count, sizeof(*spread->bytes), compare_bytes);
+    qsort(spread->bytes, spread->count, sizeof(*spread->bytes), cmt_order_sizes);
     return spread->bytes[middle - absent];
 }
 
@@ -135,20 +130,7 @@ static struct spread *find_spreads(const struct cmt_job *job, size_t site_count,
     {
         struct spread *spread = &spreads[holding->job_site->number];
 
-        spread->count++;
-        spread->most_bytes = CMT_MAX(spread->most_bytes, holding->bytes);
-    }
-    for (size_t i = 0; i < site_count; i++) {
-        if (spreads[i].most_bytes >= MATERIAL_BYTES)
-            spreads[i].bytes = CMT_ARENA_NEW(scratch, uint64_t, spreads[i].count);
-        spreads[i].count = 0;
-    }
-    EACH_HOLDING(job, process, holding)
-    {
-        struct spread *spread = &spreads[holding->job_site->number];
-
-        if (spread->bytes)
-            spread->bytes[spread->count++] = holding->bytes;
+        CMT_ARENA_PUSH(scratch, spread->bytes, spread->count, holding->bytes);
     }
     for (size_t i = 0; i < job->process_count; i++)
         worker_count += job->processes[i].device != CMT_NONE;
@@ -168,10 +150,9 @@ int cmt_job_find_outliers(struct cmt_job *job, size_t site_count, struct cmt_are
         return -ENOMEM;
     EACH_HOLDING(job, process, holding)
     {
-        if (spreads[holding->job_site->number].bytes)
-            consider(process, (struct cmt_outlier){
-                                  holding->site, holding->via, holding->job_site, holding->bytes,
-                                  spreads[holding->job_site->number].median_bytes});
+        consider(process, (struct cmt_outlier){holding->site, holding->via, holding->job_site,
+                                               holding->bytes,
+                                               spreads[holding->job_site->number].median_bytes});
     }
     return 0;
 }

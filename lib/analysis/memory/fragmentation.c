@@ -266,14 +266,6 @@ int cmt_fragmentation_find(const struct cmt_sites *sites, struct cmt_arena *aren
                    sites->snapshot->region_count, arena, found);
 }
 
-static int compare_pages(const void *left, const void *right)
-{
-    const struct cmt_region *a = left, *b = right;
-
-    return a->device != b->device ? CMT_COMPARE(a->device, b->device)
-                                  : CMT_COMPARE(a->address, b->address);
-}
-
 int cmt_fragmentation_find_pages(const struct cmt_sites *sites, struct cmt_arena *arena,
                                  struct cmt_fragmentation **found)
 {
@@ -299,7 +291,7 @@ int cmt_fragmentation_find_pages(const struct cmt_sites *sites, struct cmt_arena
         covered_to = CMT_MAX(covered_to, block->address + block->size_bytes);
     }
     if (count)
-        qsort(pages, count, sizeof(*pages), compare_pages);
+        qsort(pages, count, sizeof(*pages), cmt_region_compare);
     return map_all(sites, CMT_BLOCK_PLAIN, pages, count, arena, found);
 }
 

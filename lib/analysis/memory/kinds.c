@@ -7,6 +7,7 @@
 #include "lib/analysis/memory/tensors.h"
 #include "lib/analysis/sites/frame_names.h"
 #include "lib/base/macros.h"
+#include "lib/base/order.h"
 #include "lib/base/units.h"
 
 /* The operators with which an optimizer makes its state. All else that it makes is temporary. */
@@ -136,11 +137,6 @@ static bool is_in_failing_call(const struct cmt_sites *sites, uint32_t stack)
             sites->origins[failure->stack].purpose == CMT_PURPOSE_GRADIENTS);
 }
 
-static int compare_sizes(const void *a, const void *b)
-{
-    return CMT_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 static int prepare(struct sorting *sorting)
 {
     const struct cmt_snapshot *snapshot = sorting->snapshot;
@@ -163,7 +159,7 @@ static int prepare(struct sorting *sorting)
     for (size_t i = 0; i < snapshot->block_count; i++)
         if (sorting->guesses[snapshot->blocks[i].account].kind == CMT_KIND_PARAMETERS)
             sorting->parameter_sizes[sorting->parameter_count++] = snapshot->blocks[i].size_bytes;
-    qsort(sorting->parameter_sizes, sorting->parameter_count, sizeof(uint64_t), compare_sizes);
+    qsort(sorting->parameter_sizes, sorting->parameter_count, sizeof(uint64_t), cmt_order_sizes);
     return 0;
 }
 
@@ -184,7 +180,7 @@ static enum cmt_kind guess_kind(const struct sorting *sorting, const struct cmt_
 
     if (guess->kind == CMT_KIND_GRADIENTS && guess->in_failing_call &&
         !bsearch(&block->size_bytes, sorting->parameter_sizes, sorting->parameter_count,
-                 sizeof(uint64_t), compare_sizes))
+                 sizeof(uint64_t), cmt_order_sizes))
         return CMT_KIND_TEMPORARIES;
     return guess->kind;
 }

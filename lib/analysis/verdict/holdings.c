@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/analysis/verdict/pipeline.h"
+#include "lib/base/order.h"
 #include "lib/snapshot/log.h"
 
 /* A keeper that has blocks from this many steps, and has dropped none, is growing. */
@@ -18,11 +19,6 @@ struct search {
     uint32_t model_step; /* in which the running model's weights were made */
     bool is_own_error;   /* the exception is of the very call that failed */
 };
-
-static int compare_sizes(const void *a, const void *b)
-{
-    return CMT_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
 
 /* The running model is the one whose layers made this step's blocks, or the one being made. */
 static uint32_t find_model_step(const struct cmt_inquiry *inquiry, bool *is_running)
@@ -90,7 +86,7 @@ static bool prepare(struct search *search, struct cmt_arena *scratch)
     for (size_t i = 0; i < snapshot->block_count; i++)
         if (inquiry->analysis->kinds.of_block[i] == CMT_KIND_PARAMETERS)
             search->weight_sizes[search->weight_count++] = snapshot->blocks[i].size_bytes;
-    qsort(search->weight_sizes, search->weight_count, sizeof(uint64_t), compare_sizes);
+    qsort(search->weight_sizes, search->weight_count, sizeof(uint64_t), cmt_order_sizes);
     search->model = cmt_pipeline_running_model(snapshot);
     search->model_step = find_model_step(inquiry, is_running);
     search->is_own_error = is_own_error(inquiry, scratch);
@@ -112,9 +108,9 @@ static enum cmt_held judge_copy(const struct search *search, const struct cmt_bl
     const struct cmt_inquiry *inquiry = search->inquiry;
     const struct cmt_sites *sites = &inquiry->analysis->sites;
     uint32_t stack = inquiry->snapshot->accounts[block->account].stack;
-    bool is_like_weights =
-        keeper->amount.count > 1 && bsearch(&block->size_bytes, search->weight_sizes,
-                                            search->weight_count, sizeof(uint64_t), compare_sizes);
+    bool is_like_weights = keeper->amount.count > 1 &&
+                           bsearch(&block->size_bytes, search->weight_sizes, search->weight_count,
+                                   sizeof(uint64_t), cmt_order_sizes);
 
     if (!cmt_sites_loads_checkpoint(sites, stack))
         return is_like_weights && block->step < inquiry->snapshot->steps.count &&
