@@ -1,4 +1,5 @@
-#include "interpose/dump/checkpoints.h"
+/* When to write a checkpoint. */
+#include "interpose/dump/chores.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -6,7 +7,6 @@
 #include "interpose/base/clock.h"
 #include "interpose/base/options.h"
 #include "interpose/dump/alarm.h"
-#include "interpose/dump/exit.h"
 #include "interpose/dump/store.h"
 #include "interpose/dump/walks.h"
 #include "interpose/dump/writer.h"

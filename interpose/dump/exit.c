@@ -1,9 +1,10 @@
+/* What the writer does for the exit dump before the process leaves. */
 /*
  * The exit dump, in up to three steps: the state before Python's teardown, which frees every
  * tensor; a last reading of the GPUs, before their libraries shut down; and, after every
  * destructor, what was never freed.
  */
-#include "interpose/dump/exit.h"
+#include "interpose/dump/chores.h"
 
 #include "interpose/base/clock.h"
 #include "interpose/base/lock.h"

@@ -1,4 +1,5 @@
-#include "interpose/dump/orders.h"
+/* Dumps that are asked for: by a failure, the program, a signal or `cumemtrace dump`. */
+#include "interpose/dump/chores.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,4 +1,4 @@
-/* Starting the tracer, and what the writer does between its tasks. */
+/* Starting the tracer, and giving the writer its chores. */
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,11 +7,9 @@
 #include "interpose/base/options.h"
 #include "interpose/base/warn.h"
 #include "interpose/dump/alarm.h"
-#include "interpose/dump/checkpoints.h"
+#include "interpose/dump/chores.h"
 #include "interpose/dump/dump.h"
-#include "interpose/dump/exit.h"
 #include "interpose/dump/life.h"
-#include "interpose/dump/orders.h"
 #include "interpose/dump/store.h"
 #include "interpose/dump/walks.h"
 #include "interpose/dump/writer.h"

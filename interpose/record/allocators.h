@@ -48,4 +48,8 @@ uint32_t cmt_allocators_at(uintptr_t caller);
 
 void cmt_allocators_copy(struct cmt_snapshot *snapshot);
 
+/* A block that an allocator reports, and the region that it turns out to lie in. */
+void cmt_suballocations_add(const struct cmt_allocation *allocation, pthread_t thread);
+void cmt_suballocations_remove(const struct cmt_allocation *allocation);
+
 #endif

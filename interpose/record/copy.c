@@ -4,7 +4,6 @@
 #include "interpose/base/signals.h"
 #include "interpose/base/thread.h"
 #include "interpose/record/contexts.h"
-#include "interpose/record/copy_blocks.h"
 #include "interpose/record/failures.h"
 #include "interpose/record/handles.h"
 #include "interpose/record/journal.h"

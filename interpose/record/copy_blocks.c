@@ -1,4 +1,5 @@
-#include "interpose/record/copy_blocks.h"
+/* The live blocks as a snapshot's regions and blocks. */
+#include "interpose/record/copy.h"
 
 #include <inttypes.h>
 

@@ -4,10 +4,10 @@
 
 #include "interpose/base/clock.h"
 #include "interpose/base/thread.h"
+#include "interpose/record/allocators.h"
 #include "interpose/record/journal.h"
 #include "interpose/record/logbook.h"
 #include "interpose/record/stepping.h"
-#include "interpose/record/suballocations.h"
 #include "lib/base/macros.h"
 #include "lib/snapshot/codes.h"
 

@@ -1,4 +1,5 @@
-#include "interpose/record/suballocations.h"
+/* The blocks that allocators report, and the regions that they turn out to lie in. */
+#include "interpose/record/allocators.h"
 
 #include "interpose/record/by_address.h"
 #include "interpose/record/driver_blocks.h"

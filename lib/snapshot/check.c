@@ -1,4 +1,5 @@
-#include "lib/snapshot/check.h"
+/* Whether a snapshot's parts agree with each other, as model.h promises that they do. */
+#include "lib/snapshot/format.h"
 
 #include <errno.h>
 #include <string.h>

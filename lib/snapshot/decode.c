@@ -4,9 +4,7 @@
 #include <string.h>
 
 #include "lib/base/macros.h"
-#include "lib/snapshot/check.h"
 #include "lib/snapshot/format.h"
-#include "lib/snapshot/format1.h"
 #include "lib/snapshot/limits.h"
 #include "lib/snapshot/schema.h"
 

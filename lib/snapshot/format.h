@@ -45,4 +45,10 @@ int cmt_snapshot_check_head(const uint8_t *bytes, size_t size, const char *path,
 
 #define CMT_FORMAT_HEAD_BYTES 16
 
+/*
+ * Whether the parts agree with each other, as model.h promises; each field is taken to be in range.
+ * Returns 0, -ENOMEM, or -EINVAL with `*fault` set to a static phrase.
+ */
+int cmt_snapshot_check(const struct cmt_snapshot *snapshot, const char **fault);
+
 #endif

@@ -1,4 +1,6 @@
-#include "lib/snapshot/format1.h"
+/* What is particular to dumps of format 1. */
+#include "lib/snapshot/schema.h"
+#include "lib/snapshot/snapshot.h"
 
 #include <string.h>
 

@@ -81,4 +81,10 @@ bool cmt_field_is_default(const struct cmt_field *field, const void *record);
 /* CRC-32, as in zlib, which the tracer may not link. */
 uint32_t cmt_checksum(const uint8_t *bytes, size_t size);
 
+/* How many fields a section's records had in format 1; 0 if there was no such section. */
+size_t cmt_format1_field_count(const char *tag);
+
+/* Fills in the fields that format 1 did not have. If memory is short, sets the arena's `failed`. */
+void cmt_format1_upgrade(struct cmt_snapshot *snapshot);
+
 #endif

@@ -11,8 +11,8 @@
 #include "lib/base/macros.h"
 #include "lib/snapshot/limits.h"
 #include "tools/render/table.h"
+#include "tools/symbols/binary.h"
 #include "tools/symbols/demangle.h"
-#include "tools/symbols/inlined.h"
 
 static void test_a_brief_name_has_no_types_in_it(void **state)
 {

@@ -33,4 +33,8 @@ void cmt_findings_print(struct cmt_terminal *out, const struct cmt_findings *fin
 
 json_t *cmt_findings_json(const struct cmt_findings *findings);
 
+/* Plots the floors of its points in a few lines: by step, if it has steps. */
+void cmt_plot_print(struct cmt_terminal *out, const struct cmt_snapshot *snapshot,
+                    const struct cmt_growth *growth);
+
 #endif

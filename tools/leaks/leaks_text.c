@@ -1,7 +1,6 @@
 #include "tools/leaks/findings.h"
 
 #include "lib/base/macros.h"
-#include "tools/leaks/plot.h"
 #include "tools/render/frame.h"
 #include "tools/render/table.h"
 #include "tools/render/words.h"

@@ -1,4 +1,5 @@
-#include "tools/leaks/plot.h"
+/* A level through a run, in a few lines of plain characters. */
+#include "tools/leaks/findings.h"
 
 #include <string.h>
 

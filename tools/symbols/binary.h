@@ -22,4 +22,14 @@ size_t cmt_binary_places(struct cmt_binary *binary, uint64_t address, struct cmt
 /* Accepts NULL. */
 void cmt_binary_close(struct cmt_binary *binary);
 
+/* What one frame turned out to be, innermost first. A count of 0 leaves the frame as it is. */
+struct cmt_places {
+    const struct cmt_place *items;
+    size_t count;
+};
+
+/* Gives inlined calls frames, within lib/snapshot/limits.h. `places` has an entry for each frame.
+ */
+void cmt_inlined_expand(struct cmt_snapshot *snapshot, const struct cmt_places *places);
+
 #endif

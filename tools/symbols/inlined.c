@@ -1,4 +1,5 @@
-#include "tools/symbols/inlined.h"
+/* Giving inlined calls frames of their own in a snapshot's tree of stacks. */
+#include "tools/symbols/binary.h"
 
 #include "lib/snapshot/limits.h"
 

@@ -12,7 +12,7 @@
 #include "lib/base/units.h"
 #include "lib/snapshot/installed.h"
 #include "tools/io/diagnostic.h"
-#include "tools/symbols/inlined.h"
+#include "tools/symbols/binary.h"
 
 enum {
     MOST_NOTES = 6

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/snapshot/check.h"
+#include "lib/snapshot/format.h"
 #include "lib/snapshot/schema.h"
 
 #define APPEND(items, count) \
