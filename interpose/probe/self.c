@@ -1,6 +1,5 @@
 #include "interpose/probe/self.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <stdatomic.h>
 #include <stdlib.h>

@@ -99,12 +99,7 @@ const char *cmt_arena_vprintf(struct cmt_arena *arena, const char *format, va_li
 
 const char *cmt_arena_printf(struct cmt_arena *arena, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    const char *text = cmt_arena_vprintf(arena, format, arguments);
-    va_end(arguments);
-    return text;
+    return CMT_ARENA_FORMAT(arena, format);
 }
 
 void *cmt_arena_append(struct cmt_arena *arena, void *items, size_t *count, size_t item_size)

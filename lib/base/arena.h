@@ -33,6 +33,16 @@ const char *cmt_arena_printf(struct cmt_arena *arena, const char *format, ...)
 const char *cmt_arena_vprintf(struct cmt_arena *arena, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0)));
 
+/* In a function like printf, whose last named parameter is `format`: the text that it was given. */
+#define CMT_ARENA_FORMAT(arena, format)                                \
+    ({                                                                 \
+        va_list values_;                                               \
+        va_start(values_, format);                                     \
+        const char *text_ = cmt_arena_vprintf(arena, format, values_); \
+        va_end(values_);                                               \
+        text_;                                                         \
+    })
+
 /*
  * Adds a zeroed item to an array that only this function has grown, and returns it, or NULL.
  * `items` is the address of the array's pointer, which may move.

@@ -97,13 +97,8 @@ const char *cmt_snapshot_variable(const struct cmt_snapshot *snapshot, const cha
 
 void cmt_snapshot_note(struct cmt_snapshot *snapshot, const char *format, ...)
 {
-    struct cmt_arena *arena = &snapshot->arena;
-    va_list arguments;
-
-    va_start(arguments, format);
-    CMT_ARENA_PUSH(arena, snapshot->notes, snapshot->note_count,
-                   {cmt_arena_vprintf(arena, format, arguments)});
-    va_end(arguments);
+    CMT_ARENA_PUSH(&snapshot->arena, snapshot->notes, snapshot->note_count,
+                   {CMT_ARENA_FORMAT(&snapshot->arena, format)});
 }
 
 void cmt_snapshot_renumber_stacks(struct cmt_snapshot *snapshot, const uint32_t *numbers)

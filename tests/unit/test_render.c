@@ -68,7 +68,7 @@ static void test_columns_line_up_and_lines_break_between_words(void **state)
     char *text;
     size_t size;
     struct cmt_terminal out = {.stream = open_memstream(&text, &size), .width = 20};
-    struct cmt_table table = cmt_table_start(&out, columns, CMT_COUNT(columns));
+    struct cmt_table table = {&out, columns, .column_count = CMT_COUNT(columns)};
 
     (void)state;
     cmt_table_cell(&table, CMT_STYLE_PLAIN, "模型");

@@ -71,7 +71,7 @@ static void print_changes(struct cmt_terminal *out, const struct cmt_diff *diff,
         {.heading = "memory"},
         {.heading = "site", .shrinks = true, .cut = CMT_CUT_END},
     };
-    struct cmt_table table = cmt_table_start(out, columns, CMT_COUNT(columns));
+    struct cmt_table table = {out, columns, .column_count = CMT_COUNT(columns)};
     size_t shown = top ? CMT_MIN(top, diff->count) : diff->count;
 
     for (size_t i = 0; i < shown; i++) {

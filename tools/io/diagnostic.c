@@ -48,16 +48,12 @@ void cmt_progress(const char *format, ...)
 
     CMT_SCOPED(cmt_terminal_close) struct cmt_terminal out = cmt_terminal_open(stderr);
 
-    if (out.interactive) {
-        va_list values;
-
-        va_start(values, format);
-        const char *text = cmt_arena_vprintf(&out.arena, format, values);
-        va_end(values);
-        fprintf(stderr, ERASE_LINE "cumemtrace: %s",
-                cmt_width_fit(&out.arena, text, out.width - sizeof("cumemtrace: "), CMT_CUT_END));
-        progress_shows = true;
-    }
+    if (!out.interactive)
+        return;
+    fprintf(stderr, ERASE_LINE "cumemtrace: %s",
+            cmt_width_fit(&out.arena, CMT_ARENA_FORMAT(&out.arena, format),
+                          out.width - sizeof("cumemtrace: "), CMT_CUT_END));
+    progress_shows = true;
 }
 
 void cmt_progress_end(void)

@@ -63,19 +63,9 @@ static void put(struct cmt_terminal *out, enum cmt_style style, const char *esca
     out->column += cmt_width(escaped);
 }
 
-static __attribute__((format(printf, 2, 0))) const char *
-format_escaped(struct cmt_terminal *out, const char *format, va_list values)
-{
-    return cmt_text_printable(&out->arena, cmt_arena_vprintf(&out->arena, format, values));
-}
-
 void cmt_terminal_print(struct cmt_terminal *out, enum cmt_style style, const char *format, ...)
 {
-    va_list values;
-
-    va_start(values, format);
-    put(out, style, format_escaped(out, format, values));
-    va_end(values);
+    put(out, style, cmt_text_printable(&out->arena, CMT_ARENA_FORMAT(&out->arena, format)));
 }
 
 void cmt_terminal_end_line(struct cmt_terminal *out)
@@ -87,11 +77,7 @@ void cmt_terminal_end_line(struct cmt_terminal *out)
 
 void cmt_terminal_line(struct cmt_terminal *out, enum cmt_style style, const char *format, ...)
 {
-    va_list values;
-
-    va_start(values, format);
-    put(out, style, format_escaped(out, format, values));
-    va_end(values);
+    cmt_terminal_print(out, style, "%s", CMT_ARENA_FORMAT(&out->arena, format));
     cmt_terminal_end_line(out);
 }
 
@@ -132,6 +118,7 @@ static void wrap(struct cmt_terminal *out, size_t indent, enum cmt_style style, 
 {
     size_t width = CMT_MIN(out->width, MOST_PROSE_WIDTH);
 
+    text = cmt_text_printable(&out->arena, text);
     do {
         cmt_terminal_pad(out, indent);
 
@@ -146,20 +133,12 @@ static void wrap(struct cmt_terminal *out, size_t indent, enum cmt_style style, 
 void cmt_terminal_wrap(struct cmt_terminal *out, size_t indent, enum cmt_style style,
                        const char *format, ...)
 {
-    va_list values;
-
-    va_start(values, format);
-    wrap(out, indent, style, format_escaped(out, format, values));
-    va_end(values);
+    wrap(out, indent, style, CMT_ARENA_FORMAT(&out->arena, format));
 }
 
 void cmt_terminal_heading(struct cmt_terminal *out, const char *format, ...)
 {
-    va_list values;
-
     if (out->line_count)
         cmt_terminal_end_line(out);
-    va_start(values, format);
-    wrap(out, 0, CMT_STYLE_STRONG, format_escaped(out, format, values));
-    va_end(values);
+    wrap(out, 0, CMT_STYLE_STRONG, CMT_ARENA_FORMAT(&out->arena, format));
 }

@@ -157,7 +157,7 @@ static void print_unfreed(const struct printer *printer)
         {.heading = "site", .shrinks = true, .cut = CMT_CUT_END},
     };
     struct cmt_terminal *out = printer->out;
-    struct cmt_table table = cmt_table_start(out, columns, CMT_COUNT(columns));
+    struct cmt_table table = {out, columns, .column_count = CMT_COUNT(columns)};
     size_t total = 0;
 
     for (size_t i = 0; i < printer->findings->count; i++) {

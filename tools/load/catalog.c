@@ -28,12 +28,8 @@ const char *cmt_catalog_default_directory(struct cmt_arena *arena)
 static __attribute__((format(printf, 2, 3))) void add_problem(struct cmt_catalog *catalog,
                                                               const char *format, ...)
 {
-    va_list values;
-
-    va_start(values, format);
     CMT_ARENA_PUSH(&catalog->arena, catalog->problems, catalog->problem_count,
-                   cmt_arena_vprintf(&catalog->arena, format, values));
-    va_end(values);
+                   CMT_ARENA_FORMAT(&catalog->arena, format));
 }
 
 /* Such a failure says nothing about the file, so no report may be made without it. */

@@ -14,12 +14,6 @@ struct cmt_table_cell {
     enum cmt_style style;
 };
 
-struct cmt_table cmt_table_start(struct cmt_terminal *out, const struct cmt_column *columns,
-                                 size_t column_count)
-{
-    return (struct cmt_table){.out = out, .columns = columns, .column_count = column_count};
-}
-
 static void add(struct cmt_table *table, enum cmt_style style, const char *text)
 {
     struct cmt_arena *arena = &table->out->arena;
@@ -33,11 +27,7 @@ static void add(struct cmt_table *table, enum cmt_style style, const char *text)
 
 void cmt_table_cell(struct cmt_table *table, enum cmt_style style, const char *format, ...)
 {
-    va_list values;
-
-    va_start(values, format);
-    add(table, style, cmt_arena_vprintf(&table->out->arena, format, values));
-    va_end(values);
+    add(table, style, CMT_ARENA_FORMAT(&table->out->arena, format));
 }
 
 void cmt_table_add(struct cmt_table *table, const char *const *texts)

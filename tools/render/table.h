@@ -1,7 +1,7 @@
 /*
  * Aligned columns that fit the terminal. Cells are escaped, and live in the terminal's arena.
  *
- *     struct cmt_table table = cmt_table_start(out, columns, CMT_COUNT(columns));
+ *     struct cmt_table table = {out, columns, .column_count = CMT_COUNT(columns)};
  *     CMT_TABLE_ADD(&table, name, cmt_size(bytes).text);    cell after cell, row after row
  *     cmt_table_print(&table);
  */
@@ -26,9 +26,6 @@ struct cmt_table {
     size_t dropped_count; /* cells */
     size_t top;           /* if it is set, rows past this many are counted and not printed */
 };
-
-struct cmt_table cmt_table_start(struct cmt_terminal *out, const struct cmt_column *columns,
-                                 size_t column_count);
 
 void cmt_table_cell(struct cmt_table *table, enum cmt_style style, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

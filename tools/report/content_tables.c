@@ -21,7 +21,7 @@ static void print_kinds(const struct cmt_sheet *sheet, uint32_t device, bool pea
     static const struct cmt_column columns[] = {
         {0}, {.right = true}, {.right = true}, {0}, {.shrinks = true}};
     const struct cmt_kinds *kinds = &sheet->analysis->kinds;
-    struct cmt_table table = cmt_table_start(sheet->out, columns, CMT_COUNT(columns));
+    struct cmt_table table = {sheet->out, columns, .column_count = CMT_COUNT(columns)};
     const uint32_t *order = cmt_order(CMT_KIND_COUNT, cmt_order_largest, sums.bytes, sheet->arena);
     uint64_t total = 0;
 

@@ -54,7 +54,7 @@ static void print_one_ledger(const struct cmt_sheet *sheet)
 
     const struct cmt_device *device = sheet->snapshot->devices;
     const struct cmt_ledger *ledger = sheet->analysis->ledgers;
-    struct cmt_table table = cmt_table_start(sheet->out, columns, CMT_COUNT(columns));
+    struct cmt_table table = {sheet->out, columns, .column_count = CMT_COUNT(columns)};
     uint64_t total = ledger->total_bytes;
     size_t width = sheet->out->width;
     unsigned bar_columns = width >= WIDTH_FOR_FULL_BARS               ? BAR_COLUMNS
@@ -80,7 +80,7 @@ static void print_one_ledger(const struct cmt_sheet *sheet)
 static void print_ledgers_abreast(const struct cmt_sheet *sheet, size_t first, size_t count)
 {
     struct cmt_column columns[1 + MOST_GPUS_ABREAST] = {{.heading = ""}};
-    struct cmt_table table = cmt_table_start(sheet->out, columns, 1 + count);
+    struct cmt_table table = {sheet->out, columns, .column_count = 1 + count};
     const struct cmt_ledger *ledgers = &sheet->analysis->ledgers[first];
     const struct cmt_device *devices = &sheet->snapshot->devices[first];
     size_t failed = sheet->failure ? sheet->failure->device : CMT_NONE;

@@ -12,11 +12,7 @@
 static __attribute__((format(printf, 3, 4))) void
 say(struct cmt_fit_findings *findings, struct cmt_arena *arena, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    findings->sentences[findings->sentence_count++] = cmt_arena_vprintf(arena, format, arguments);
-    va_end(arguments);
+    findings->sentences[findings->sentence_count++] = CMT_ARENA_FORMAT(arena, format);
 }
 
 static void say_need(struct cmt_fit_findings *findings, const struct cmt_analysis *analysis,

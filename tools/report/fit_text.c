@@ -11,7 +11,7 @@ static void print_failed_peak(const struct cmt_sheet *sheet,
 {
     static const struct cmt_column columns[] = {{.right = true},
                                                 {.shrinks = true, .cut = CMT_CUT_MIDDLE}};
-    struct cmt_table table = cmt_table_start(sheet->out, columns, CMT_COUNT(columns));
+    struct cmt_table table = {sheet->out, columns, .column_count = CMT_COUNT(columns)};
     const uint64_t *bytes = findings->fit.kind_bytes;
     const uint32_t *order = cmt_order(CMT_KIND_COUNT, cmt_order_largest, bytes, sheet->arena);
     const char *kinds = "";

@@ -107,7 +107,7 @@ void cmt_section_last_moments(const struct cmt_sheet *sheet)
     uint64_t now_ns = CMT_MAX(sheet->report->catalog.now_unix_ns, seen_ns);
     size_t count = CMT_MIN(timeline->interval_count, sheet->out->width < 80 ? 2 : MOST_MOMENTS);
     struct cmt_column columns[1 + MOST_MOMENTS] = {{.heading = "into the run"}};
-    struct cmt_table table = cmt_table_start(sheet->out, columns, 1 + count);
+    struct cmt_table table = {sheet->out, columns, .column_count = 1 + count};
     uint32_t intervals[MOST_MOMENTS] = {0};
 
     if (sheet->process->fate.state != CMT_STATE_VANISHED)

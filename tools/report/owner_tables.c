@@ -166,7 +166,7 @@ static void print_sites(const struct cmt_sheet *sheet, const struct place *place
         {"kind or library", .shrinks = true, .cut = CMT_CUT_END},
         {"site", .shrinks = true, .cut = CMT_CUT_END},
     };
-    struct cmt_table table = cmt_table_start(sheet->out, columns, CMT_COUNT(columns));
+    struct cmt_table table = {sheet->out, columns, .column_count = CMT_COUNT(columns)};
     size_t shown = cmt_sheet_limit(place->owner_count, place->top);
     uint64_t rest_bytes = place->amount.bytes;
 

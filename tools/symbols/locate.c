@@ -2,7 +2,6 @@
 
 #include <elfutils/libdwelf.h>
 #include <gelf.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -71,14 +70,8 @@ static Elf *open_elf(const char *path)
 static __attribute__((format(printf, 3, 4))) Elf *
 try_path(struct cmt_search *search, bool needs_dwarf, const char *format, ...)
 {
-    char path[PATH_MAX];
-    va_list values;
-
-    va_start(values, format);
-    int length = vsnprintf(path, sizeof(path), format, values);
-    va_end(values);
-
-    Elf *elf = length < (int)sizeof(path) ? open_elf(path) : NULL;
+    const char *path = CMT_ARENA_FORMAT(search->arena, format);
+    Elf *elf = open_elf(path);
 
     if (!elf)
         return NULL;
@@ -91,7 +84,7 @@ try_path(struct cmt_search *search, bool needs_dwarf, const char *format, ...)
     search->saw_other_build |= !matches;
     if (matches &&
         (!needs_dwarf || cmt_locate_section(elf, ".debug_str") || cmt_locate_has_dwarf(elf))) {
-        search->found = cmt_arena_string(search->arena, path);
+        search->found = path;
         return elf;
     }
     elf_end(elf);

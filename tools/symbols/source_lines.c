@@ -42,12 +42,8 @@ struct cmt_source_lines {
 static __attribute__((format(printf, 2, 3))) void add_note(struct cmt_source_lines *symbols,
                                                            const char *format, ...)
 {
-    va_list values;
-
-    va_start(values, format);
     if (symbols->note_count < MOST_NOTES)
-        symbols->notes[symbols->note_count++] = cmt_arena_vprintf(symbols->arena, format, values);
-    va_end(values);
+        symbols->notes[symbols->note_count++] = CMT_ARENA_FORMAT(symbols->arena, format);
 }
 
 struct cmt_source_lines *cmt_source_lines_open(const struct cmt_symbol_options *options,

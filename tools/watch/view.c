@@ -105,7 +105,7 @@ static void print_gpus(struct view *view)
         {.heading = "used by all"},
     };
     const struct cmt_job *job = &view->report->job;
-    struct cmt_table table = cmt_table_start(view->out, columns, CMT_COUNT(columns));
+    struct cmt_table table = {view->out, columns, .column_count = CMT_COUNT(columns)};
     size_t shown = take_rows(view, job->gpu_count, 4);
 
     for (size_t i = 0; i < shown; i++)
@@ -158,7 +158,7 @@ static void print_processes(struct view *view)
         {.heading = "command", .shrinks = true, .cut = CMT_CUT_START},
     };
     const struct cmt_job *job = &view->report->job;
-    struct cmt_table table = cmt_table_start(view->out, columns, CMT_COUNT(columns));
+    struct cmt_table table = {view->out, columns, .column_count = CMT_COUNT(columns)};
     size_t shown = take_rows(view, job->process_count, 3);
 
     for (size_t i = 0; i < shown; i++)
@@ -184,7 +184,7 @@ static const char *process_name(const struct view *view, const struct item *item
 static void print_growth(struct view *view)
 {
     static const struct cmt_column columns[] = {{0}, {.shrinks = true, .cut = CMT_CUT_END}};
-    struct cmt_table table = cmt_table_start(view->out, columns, CMT_COUNT(columns));
+    struct cmt_table table = {view->out, columns, .column_count = CMT_COUNT(columns)};
     struct cmt_arena *arena = &view->out->arena;
     struct item *items = NULL;
     size_t count = 0;
@@ -253,7 +253,7 @@ static void print_owners(struct view *view)
         {.heading = "kept by", .shrinks = true, .cut = CMT_CUT_MIDDLE},
     };
     const struct cmt_job *job = &view->report->job;
-    struct cmt_table table = cmt_table_start(view->out, columns, CMT_COUNT(columns));
+    struct cmt_table table = {view->out, columns, .column_count = CMT_COUNT(columns)};
     struct cmt_arena *arena = &view->out->arena;
     struct item *items = NULL;
     size_t count = 0;
