@@ -71,20 +71,6 @@ static const struct cmt_option options[] = {
     {0},
 };
 
-static int check_values(const struct cmt_arguments *arguments)
-{
-    const char *signal = cmt_arguments_text(arguments, "signal");
-    int number;
-
-    if (signal && strcmp(signal, "none") != 0 && cmt_setting_signal(signal, &number) != 0)
-        return cmt_misuse(arguments->command,
-                          "--signal needs a signal that can be caught, such as USR2, not \"%s\"",
-                          signal);
-    if (!cmt_arguments_count(arguments, "keep", 1))
-        return cmt_misuse(arguments->command, "--keep needs a whole number from 1 up");
-    return CMT_EXIT_OK;
-}
-
 /* Each option is named after its variable. */
 static void export_option(const struct cmt_argument *argument)
 {
@@ -118,26 +104,25 @@ static void export_run(struct cmt_arena *arena)
             true);
 }
 
-static int prepare(const struct cmt_arguments *arguments, struct cmt_arena *arena)
-{
-    struct cmt_error error;
-
-    for (size_t i = 0; i < arguments->given_count; i++)
-        export_option(&arguments->given[i]);
-    export_directory(arena);
-    export_run(arena);
-    return cmt_preload_export(arena, &error) == 0 ? CMT_EXIT_OK : cmt_complain("%s", error.message);
-}
-
 static int run(const struct cmt_arguments *arguments)
 {
     const char *program = arguments->operands[0];
-    int status = check_values(arguments);
+    const char *signal = cmt_arguments_text(arguments, "signal");
+    struct cmt_error error;
+    int number;
 
-    if (status == CMT_EXIT_OK)
-        status = prepare(arguments, arguments->arena);
-    if (status != CMT_EXIT_OK)
-        return status;
+    if (signal && strcmp(signal, "none") != 0 && cmt_setting_signal(signal, &number) != 0)
+        return cmt_misuse(arguments->command,
+                          "--signal needs a signal that can be caught, such as USR2, not \"%s\"",
+                          signal);
+    if (!cmt_arguments_count(arguments, "keep", 1))
+        return cmt_misuse(arguments->command, "--keep needs a whole number from 1 up");
+    for (size_t i = 0; i < arguments->given_count; i++)
+        export_option(&arguments->given[i]);
+    export_directory(arguments->arena);
+    export_run(arguments->arena);
+    if (cmt_preload_export(arguments->arena, &error) != 0)
+        return cmt_complain("%s", error.message);
 
     /* Becoming the program leaves its pid, signals and exit status exactly as without us. */
     execvp(program, arguments->operands);

@@ -42,24 +42,6 @@ static void write_element(struct page *page, const char *open, const char *text,
     fputs(close, page->stream);
 }
 
-static void write_title(struct page *page)
-{
-    const struct cmt_report *report = page->report;
-
-    fprintf(page->stream, "cumemtrace: %s", cmt_cause_name(report->verdict.cause));
-    write_element(page, " · ", report->job.processes[0].analysis.snapshot->process.command, "");
-}
-
-static void write_style(struct page *page)
-{
-    fputs(cmt_html_style, page->stream);
-}
-
-static void write_script(struct page *page)
-{
-    fprintf(page->stream, "\"use strict\";\n%s", cmt_html_script);
-}
-
 static void write_list(struct page *page, const char *id, const char *title,
                        const char *const *items, size_t count)
 {
@@ -220,27 +202,32 @@ static void write_data(struct page *page)
     write_json(page, "job", cmt_report_json(page->report, &brief));
 }
 
+/* Writes the template from `rest` up to a slot, and returns what follows that. */
+static const char *write_until(const char *slot, const char *rest, FILE *stream)
+{
+    const char *end = strstr(rest, slot);
+
+    fwrite(rest, 1, (size_t)(end - rest), stream);
+    return end + strlen(slot);
+}
+
 void cmt_html_write(const struct cmt_report *report, const struct cmt_report_view *view,
                     FILE *stream)
 {
-    /* In the order of the template. */
-    static const struct {
-        const char *name;
-        void (*write)(struct page *page);
-    } slots[] = {
-        {"{{title}}", write_title},   {"{{style}}", write_style}, {"{{verdict}}", write_verdict},
-        {"{{owners}}", write_owners}, {"{{data}}", write_data},   {"{{script}}", write_script},
-    };
     struct page page = {.report = report, .view = view, .stream = stream};
-    const char *rest = cmt_html_template;
+    const char *rest = write_until("{{title}}", cmt_html_template, stream);
 
-    for (size_t i = 0; i < CMT_COUNT(slots); i++) {
-        const char *slot = strstr(rest, slots[i].name);
-
-        fwrite(rest, 1, (size_t)(slot - rest), stream);
-        slots[i].write(&page);
-        rest = slot + strlen(slots[i].name);
-    }
-    fputs(rest, stream);
+    fprintf(stream, "cumemtrace: %s", cmt_cause_name(report->verdict.cause));
+    write_element(&page, " · ", report->job.processes[0].analysis.snapshot->process.command, "");
+    rest = write_until("{{style}}", rest, stream);
+    fputs(cmt_html_style, stream);
+    rest = write_until("{{verdict}}", rest, stream);
+    write_verdict(&page);
+    rest = write_until("{{owners}}", rest, stream);
+    write_owners(&page);
+    rest = write_until("{{data}}", rest, stream);
+    write_data(&page);
+    rest = write_until("{{script}}", rest, stream);
+    fprintf(stream, "\"use strict\";\n%s%s", cmt_html_script, rest);
     cmt_arena_release(&page.arena);
 }

@@ -49,8 +49,8 @@ static void print_title(struct view *view, const char *title, size_t shown, size
 
 static void add_bar(struct cmt_table *table, const struct cmt_ledger *ledger)
 {
-    if (ledger->total_bytes == CMT_UNKNOWN || ledger->free_bytes > ledger->total_bytes ||
-        !ledger->total_bytes) {
+    if (table->out->width < 90 || ledger->total_bytes == CMT_UNKNOWN ||
+        ledger->free_bytes > ledger->total_bytes || !ledger->total_bytes) {
         cmt_table_skip(table, 1);
         return;
     }
@@ -87,10 +87,7 @@ static void add_gpu(struct cmt_table *table, const struct cmt_job *job,
     CMT_TABLE_ADD(table, analysis->snapshot->process.host, cmt_words_size(in_use).text,
                   cmt_words_size(cached).text, cmt_words_size(ledger->free_bytes).text,
                   cmt_words_size(ledger->total_bytes).text);
-    if (table->out->width >= 90)
-        add_bar(table, ledger);
-    else
-        cmt_table_skip(table, 1);
+    add_bar(table, ledger);
 }
 
 static void print_gpus(struct view *view)
