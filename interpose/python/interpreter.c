@@ -26,7 +26,10 @@ struct type {
     unsigned long flags;
 };
 
-atomic_uint cmt_interpreter_deaths[CMT_INTERPRETER_DEATH_COUNTERS];
+/* Each death adds this, so that an address plus its counter is unlike any other. */
+#define ONE_DEATH 0x9fb21c651e98df25
+
+_Atomic uint64_t cmt_interpreter_deaths[CMT_INTERPRETER_DEATH_COUNTERS];
 
 static atomic_bool reading_allowed;
 static const struct cmt_interpreter *_Atomic current;
@@ -80,7 +83,7 @@ static void deallocate_code(void *code)
     if (death_watcher)
         death_watcher(code);
     wait_for_readers();
-    atomic_fetch_add_explicit(cmt_interpreter_deaths_at(code), 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(cmt_interpreter_deaths_at(code), ONE_DEATH, memory_order_relaxed);
     wrapped.deallocate_code(code);
 }
 
@@ -92,7 +95,7 @@ static void wrap(const struct cmt_interpreter *interpreter)
     if (type == wrapped.code_type && type->deallocate != wrapped.deallocate_code)
         return;
     for (size_t i = 0; wrapped.code_type && i < CMT_INTERPRETER_DEATH_COUNTERS; i++)
-        cmt_interpreter_deaths[i]++;
+        cmt_interpreter_deaths[i] += ONE_DEATH;
     wrapped.code_type = type;
     wrapped.is_finalizing = interpreter->is_finalizing;
     wrapped.deallocate_code = type->deallocate;

@@ -52,10 +52,10 @@ bool cmt_interpreter_delay_teardown(const struct cmt_interpreter *interpreter);
 #define CMT_PYTHON_OWNED_BY_C_STACK 3
 
 #define CMT_INTERPRETER_DEATH_COUNTERS 16384
-extern atomic_uint cmt_interpreter_deaths[CMT_INTERPRETER_DEATH_COUNTERS];
+extern _Atomic uint64_t cmt_interpreter_deaths[CMT_INTERPRETER_DEATH_COUNTERS];
 
-/* Goes up whenever a code object at this address is freed, and at some other times. */
-static inline atomic_uint *cmt_interpreter_deaths_at(const void *code)
+/* Changes in all its bits when a code object at this address is freed, and at some other times. */
+static inline _Atomic uint64_t *cmt_interpreter_deaths_at(const void *code)
 {
     return &cmt_interpreter_deaths[(uintptr_t)code / 64 % CMT_INTERPRETER_DEATH_COUNTERS];
 }

@@ -49,6 +49,6 @@ const struct cmt_python_layout *cmt_python_layout(unsigned minor, bool free_thre
 
 /* The member of the given type that is `offset` bytes into one of CPython's structures. */
 #define CMT_PYTHON_MEMBER(type, object, offset) \
-    (*(type const volatile *)((const char *)(object) + (offset)))
+    __atomic_load_n((type const *)((const char *)(object) + (offset)), __ATOMIC_RELAXED)
 
 #endif

@@ -143,9 +143,8 @@ static inline bool read_link(const struct cmt_interpreter *interpreter,
 /* The count of deaths tells this code object from earlier ones at its address. */
 static inline uint64_t code_key(const char *code)
 {
-    uint64_t deaths = atomic_load_explicit(cmt_interpreter_deaths_at(code), memory_order_relaxed);
-
-    return (uintptr_t)code + deaths * 0x9fb21c651e98df25;
+    return (uintptr_t)code +
+           atomic_load_explicit(cmt_interpreter_deaths_at(code), memory_order_relaxed);
 }
 
 static inline uint64_t hash_link(const struct link *link)

@@ -14,13 +14,8 @@ enum {
     AMOUNT_SCALE = 512,
 };
 
-static bool make_room(struct cmt_buffer *buffer, size_t size)
+static __attribute__((noinline)) bool grow(struct cmt_buffer *buffer, size_t size)
 {
-    if (buffer->failed)
-        return false;
-    if (CMT_LIKELY(buffer->capacity - buffer->size >= size))
-        return true;
-
     size_t capacity = CMT_MAX(buffer->capacity + buffer->capacity / 2, buffer->size + size);
     uint8_t *bytes = realloc(buffer->bytes, capacity);
 
@@ -32,6 +27,12 @@ static bool make_room(struct cmt_buffer *buffer, size_t size)
     buffer->bytes = bytes;
     buffer->capacity = capacity;
     return true;
+}
+
+static bool make_room(struct cmt_buffer *buffer, size_t size)
+{
+    return !buffer->failed &&
+           (CMT_LIKELY(buffer->capacity - buffer->size >= size) || grow(buffer, size));
 }
 
 void cmt_buffer_put(struct cmt_buffer *buffer, const void *bytes, size_t size)
@@ -53,9 +54,13 @@ void cmt_buffer_put_varint(struct cmt_buffer *buffer, uint64_t value)
 {
     if (!make_room(buffer, LONGEST_VARINT))
         return;
+
+    uint8_t *start = buffer->bytes, *at = start + buffer->size;
+
     for (; value >= 0x80; value >>= 7)
-        buffer->bytes[buffer->size++] = value | 0x80;
-    buffer->bytes[buffer->size++] = value;
+        *at++ = value | 0x80;
+    *at++ = value;
+    buffer->size = (size_t)(at - start);
 }
 
 void cmt_buffer_put_amount(struct cmt_buffer *buffer, uint64_t value)
