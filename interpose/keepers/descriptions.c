@@ -132,18 +132,24 @@ uint32_t cmt_descriptions_add_shape(struct cmt_snapshot *snapshot, uint32_t shap
     return (uint32_t)snapshot->shape_count - 1;
 }
 
+static void export_shape(struct cmt_snapshot *snapshot, uint32_t *indices, uint32_t *shape)
+{
+    if (*shape && !indices[*shape])
+        indices[*shape] = cmt_descriptions_add_shape(snapshot, *shape);
+    *shape = indices[*shape];
+}
+
 void cmt_descriptions_export_shapes(struct cmt_snapshot *snapshot)
 {
     uint32_t *indices = CMT_ARENA_NEW(&snapshot->arena, uint32_t, shape_index.count + 1);
 
-    for (size_t i = 0; indices && i <= snapshot->block_count; i++) {
-        uint32_t *shape = i < snapshot->block_count ? &snapshot->blocks[i].description.shape
-                                                    : &snapshot->failure.description.shape;
-
-        if (*shape && !indices[*shape])
-            indices[*shape] = cmt_descriptions_add_shape(snapshot, *shape);
-        *shape = indices[*shape];
-    }
+    if (!indices)
+        return;
+    for (size_t i = 0; i < snapshot->block_count; i++)
+        export_shape(snapshot, indices, &snapshot->blocks[i].description.shape);
+    for (size_t i = 0; i < snapshot->account_count; i++)
+        export_shape(snapshot, indices, &snapshot->accounts[i].first_shape);
+    export_shape(snapshot, indices, &snapshot->failure.description.shape);
 }
 
 void cmt_descriptions_export_instances(struct cmt_snapshot *snapshot)

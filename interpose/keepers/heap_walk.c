@@ -366,6 +366,7 @@ bool cmt_heap_walk_claim(struct cmt_heap_walk *walk, uint32_t holder, enum cmt_u
         claim->viewed_bytes = CMT_UNKNOWN;
     objects[holder].is_counted = use != CMT_USE_COMMUNICATION;
     claim->is_saved |= use == CMT_USE_SAVED && (fills || !claim->holder);
+    claim->learns |= view->learns;
     claim->is_computed |= view->is_computed && fills;
     /* A tensor that only native code holds has no name to give. */
     if (objects[holder].edge == CMT_EDGE_ORPHAN && walk->tier == CMT_TIER_NATIVE &&

@@ -67,6 +67,7 @@ struct cmt_claim {
     uint8_t use;           /* enum cmt_use */
     bool is_computed;      /* a graph leads from it */
     bool is_saved;
+    bool learns;
     bool is_filled; /* by the holder's tensor, which is so a better keeper than a view */
 };
 
@@ -167,6 +168,7 @@ struct cmt_tensor_view {
     const int64_t *sizes;
     size_t dimension_count;
     bool is_computed;
+    bool learns; /* as CMT_KEEPER_LEARNS */
 };
 
 /* Says that the object holds this tensor. Returns whether that is in a live block. */

@@ -42,7 +42,7 @@ static uint32_t traits_of(const struct cmt_claim *claim, const struct cmt_block 
                          claim->use == CMT_USE_NONE;
 
     return (claim->is_saved && kind_of(claim) == CMT_KIND_ACTIVATIONS ? CMT_KEEPER_SAVED : 0) |
-           (is_small_view ? CMT_KEEPER_SMALL_VIEW : 0);
+           (is_small_view ? CMT_KEEPER_SMALL_VIEW : 0) | (claim->learns ? CMT_KEEPER_LEARNS : 0);
 }
 
 /* Returns 0 if there is no room. */

@@ -91,7 +91,8 @@ void cmt_block_begin(struct cmt_live_block *block, struct cmt_live_account *acco
     block->step_mark = (uint32_t)cmt_state.tracker.finder.mark;
     block->account = account->index;
     block->description = allocation->description;
-    account->allocation_count++;
+    if (!account->allocation_count++)
+        account->first_shape = allocation->description.shape;
     device->allocation_count++;
     device->suballocation_count += account->allocator != CMT_ALLOCATOR_DRIVER;
     cmt_accounts.allocation_count++;

@@ -25,6 +25,7 @@ struct cmt_live_account {
     uint8_t memory;
     uint8_t kind;
     uint8_t allocator;
+    uint32_t first_shape;
     uint64_t count;
     uint64_t allocation_count;
     uint64_t peak_epoch; /* its device's when it last changed; if still so, `at_peak` is right */

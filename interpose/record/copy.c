@@ -87,6 +87,7 @@ static void copy_account(struct cmt_snapshot *snapshot, struct cmt_live_account 
     account->kind = live->kind;
     account->allocator = live->allocator;
     account->allocation_count = live->allocation_count;
+    account->first_shape = snapshot->moment.reason == CMT_REASON_FAILURE ? live->first_shape : 0;
     account->history =
         cmt_history_copy(&cmt_state.history, &live->bytes, account->live.bytes, &snapshot->arena);
     cmt_stepping_copy_account(&live->steps, live->index, snapshot);

@@ -79,13 +79,15 @@ const struct cmt_framework cmt_framework_pytorch = {
         "set {setting} and call torch.cuda.empty_cache() before {place}",
     .advice[CMT_ADVICE_RAISE_LIMIT] = "{setting}",
     .advice[CMT_ADVICE_EMPTY_CACHE] = "call torch.cuda.empty_cache() before {place}",
+    .advice[CMT_ADVICE_EMPTY_IN_PEER] =
+        "call torch.cuda.empty_cache() in {process} before it leaves the GPU to the others",
     .advice[CMT_ADVICE_FREE] = "find what keeps the tensors from {place}, such as a list or a "
                                "running total, and store x.item() or x.detach().cpu()",
     .advice[CMT_ADVICE_LOAD_ON_CPU] = "add map_location=\"cpu\" to the torch.load at {place}, so "
                                       "that the checkpoint takes no GPU memory",
     .advice[CMT_ADVICE_NO_GRAD] = "run {place} under torch.no_grad(): no backward pass follows it",
     .advice[CMT_ADVICE_NO_GRAD_IF] =
-        "if no backward() follows {place}, run it under torch.no_grad()",
+        "if no backward() needs gradients from {place}, run it under torch.no_grad()",
     .advice[CMT_ADVICE_FUSE] =
         "give the optimizer fused=True or foreach=False, so that its step makes no more copies",
     .advice[CMT_ADVICE_FUSE_ONLY] =

@@ -271,7 +271,8 @@ struct cmt_account {
     uint64_t allocation_count;
     struct cmt_series history; /* of live.bytes */
     uint32_t allocator;        /* that gave its blocks; the driver, unless they are suballocated */
-    uint32_t keeper; /* of the most of its bytes, at the latest walk that found any of them */
+    uint32_t keeper;      /* of the most of its bytes, at the latest walk that found any of them */
+    uint32_t first_shape; /* of the first block that it ever had; only in a failure's dump */
 };
 
 /*

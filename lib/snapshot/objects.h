@@ -57,9 +57,11 @@ enum cmt_keeper_trait {
     CMT_KEEPER_UNREACHABLE = 1 << 6,
     /* Likewise, but native code or an unfinished expression holds that object. */
     CMT_KEEPER_NATIVE = 1 << 7,
+    /* A weight that is not frozen, and that a graph has used. */
+    CMT_KEEPER_LEARNS = 1 << 8,
 };
 
-#define CMT_KEEPER_TRAIT_COUNT 8
+#define CMT_KEEPER_TRAIT_COUNT 9
 
 /* A place in the program that keeps blocks alive. It may not be the only one that does. */
 struct cmt_keeper {

@@ -175,7 +175,7 @@ static const struct cmt_field account[] = {
     SIZE(live.count, 0), SIZE(at_peak.bytes, 0), SIZE(at_peak.count, 0), SIZE(at_exit.bytes, 0),
     SIZE(at_exit.count, 0), SIZE(allocation_count, 0), SERIES(history),
     INDEX(allocator, allocator_count, 0),
-    INDEX(keeper, keeper_count, 0),
+    INDEX(keeper, keeper_count, 0), INDEX(first_shape, shape_count, 0),
 };
 #undef RECORD
 

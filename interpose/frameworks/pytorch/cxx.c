@@ -16,6 +16,7 @@ enum {
     STORAGE_DATA = 2,
     META_GRADIENT = 5,
     META_NODE = 6,
+    META_FIRST_ACCUMULATOR = 7,
     WRAPPER_FIRST_NATIVE = 2,
 };
 
@@ -134,8 +135,10 @@ static bool read_shape(struct cmt_peek *peek, uintptr_t tensor, ptrdiff_t at,
 
     if (size_bytes != dtype->size_bytes * cmt_peek_word(peek, tensor, at + SIZES_TO_ELEMENT_COUNT))
         return false;
-    *view = (struct cmt_tensor_view){view->address, size_bytes, dtype->name,
-                                     sizes,         count,      view->is_computed};
+    view->size_bytes = size_bytes;
+    view->dtype = dtype->name;
+    view->sizes = sizes;
+    view->dimension_count = count;
     return true;
 }
 
@@ -145,13 +148,29 @@ static uintptr_t data_of(struct cmt_heap_walk *walk, uintptr_t tensor)
                          STORAGE_DATA);
 }
 
+static uintptr_t meta_of(struct cmt_heap_walk *walk, uintptr_t tensor)
+{
+    return cmt_cxx_member(walk, tensor, TENSOR_AUTOGRAD_META, CMT_CXX_AUTOGRAD_META);
+}
+
+/* A weight gets a node that sums its gradient when a graph first uses it, unless it is frozen. */
+static bool has_accumulator(struct cmt_heap_walk *walk, uintptr_t tensor)
+{
+    uintptr_t meta = meta_of(walk, tensor);
+
+    return cmt_cxx_member(walk, meta, META_FIRST_ACCUMULATOR, CMT_CXX_NODE) ||
+           cmt_cxx_member(walk, meta, META_FIRST_ACCUMULATOR + 1, CMT_CXX_NODE);
+}
+
 bool cmt_cxx_claim_tensor(struct cmt_heap_walk *walk, uint32_t holder, enum cmt_use use,
                           uintptr_t tensor)
 {
     int64_t sizes[CMT_SHAPE_MAX_DIMENSIONS];
     struct cmt_tensor_view view = {.address = data_of(walk, tensor),
                                    .size_bytes = CMT_UNKNOWN,
-                                   .is_computed = cmt_cxx_node(walk, tensor)};
+                                   .is_computed = cmt_cxx_node(walk, tensor),
+                                   .learns =
+                                       use >= CMT_USE_TRAINED && has_accumulator(walk, tensor)};
 
     if (!read_shape(walk->peek, tensor, TENSOR_FIRST_SIZES, sizes, &view))
         read_shape(walk->peek, tensor, TENSOR_FIRST_SIZES + 1, sizes, &view);
@@ -165,11 +184,6 @@ bool cmt_cxx_claim_storage(struct cmt_heap_walk *walk, uint32_t holder, enum cmt
                                    .size_bytes = CMT_UNKNOWN};
 
     return cmt_heap_walk_claim(walk, holder, use, &view);
-}
-
-static uintptr_t meta_of(struct cmt_heap_walk *walk, uintptr_t tensor)
-{
-    return cmt_cxx_member(walk, tensor, TENSOR_AUTOGRAD_META, CMT_CXX_AUTOGRAD_META);
 }
 
 uintptr_t cmt_cxx_gradient(struct cmt_heap_walk *walk, uintptr_t tensor)

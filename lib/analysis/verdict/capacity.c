@@ -1,5 +1,6 @@
 /* Live data fills the GPU: how much the step needs, and what kind of data that is. */
 #include "lib/analysis/verdict/causes.h"
+#include "lib/base/text.h"
 
 /* A share of what is in use that is not worth a word. */
 #define NEGLIGIBLE 0.01
@@ -42,12 +43,29 @@ void cmt_show_result(struct cmt_inquiry *inquiry)
                  .detail = module ? CMT_WORDS(inquiry, IN_MODULE, .name = module) : "");
 }
 
+/* The user cannot find a local variable of a library's function in their own code. */
+static bool is_in_library(const struct cmt_inquiry *inquiry, const struct cmt_kept *keeper)
+{
+    const struct cmt_snapshot *snapshot = inquiry->snapshot;
+
+    for (uint32_t stack = inquiry->stack; *keeper->function && stack;
+         stack = snapshot->stacks[stack].caller) {
+        uint32_t frame = snapshot->stacks[stack].frame;
+        const char *function = snapshot->frames[frame].function;
+
+        if (function && cmt_text_ends_with(function, keeper->function))
+            return inquiry->analysis->sites.roles[frame] != CMT_ROLE_USER;
+    }
+    return false;
+}
+
 static void show_largest_keeper(struct cmt_inquiry *inquiry)
 {
     const struct cmt_kept *keeper = inquiry->analysis->keepers.items;
 
     if (inquiry->analysis->keepers.count && keeper->device == inquiry->failure->device &&
-        cmt_work_holds(&inquiry->work, keeper->amount.bytes, CMT_WORK_MATTERS))
+        cmt_work_holds(&inquiry->work, keeper->amount.bytes, CMT_WORK_MATTERS) &&
+        !(keeper->kind == CMT_KIND_ACTIVATIONS && is_in_library(inquiry, keeper)))
         CMT_SHOW(inquiry, KEPT_FROM, .name = keeper->path, .bytes = keeper->amount.bytes,
                  .count = keeper->amount.count, .stack = keeper->stack);
 }
@@ -65,6 +83,8 @@ static void show_larger_step(struct cmt_inquiry *inquiry, const struct cmt_large
                  .ratio = larger->ratio, .other_count = larger->earlier_count,
                  .bytes = larger->earlier_peak_bytes);
     }
+    if (larger->batch)
+        CMT_SHOW(inquiry, BATCH_RAISED, .count = larger->first_batch, .other_count = larger->batch);
 }
 
 static void summarize(struct cmt_inquiry *inquiry)

@@ -13,6 +13,7 @@
 struct search {
     const struct cmt_inquiry *inquiry;
     bool *leaks;            /* for each owner */
+    bool *piles;            /* for each keeper: garbage that comes again and again */
     uint64_t *weight_sizes; /* sorted */
     size_t weight_count;
     const char *model;   /* the path of the running model, or "" */
@@ -70,6 +71,31 @@ static bool is_own_error(const struct cmt_inquiry *inquiry, struct cmt_arena *sc
     return bytes >= inquiry->analysis->kinds.devices[inquiry->failure->device].exception_bytes;
 }
 
+static const struct cmt_kept *keeper_of(const struct cmt_keepers *keepers, size_t block)
+{
+    return keepers->count && keepers->of_block[block] != CMT_NONE
+               ? &keepers->items[keepers->of_block[block]]
+               : NULL;
+}
+
+/* An outer loop may drop its object only once in many steps. Three of them, up to now, are a pile.
+ */
+static void find_piles(struct search *search)
+{
+    const struct cmt_snapshot *snapshot = search->inquiry->snapshot;
+    const struct cmt_keepers *keepers = &search->inquiry->analysis->keepers;
+
+    for (size_t i = 0; i < snapshot->block_count; i++) {
+        const struct cmt_kept *keeper = keeper_of(keepers, i);
+        uint32_t step = snapshot->blocks[i].step;
+
+        if (keeper && keeper->traits & CMT_KEEPER_UNREACHABLE && step > keeper->first_step + 1 &&
+            step + 1 < keeper->last_step &&
+            snapshot->steps.count - keeper->last_step <= keeper->last_step - keeper->first_step)
+            search->piles[keeper - keepers->items] = true;
+    }
+}
+
 static bool prepare(struct search *search, struct cmt_arena *scratch)
 {
     const struct cmt_inquiry *inquiry = search->inquiry;
@@ -79,8 +105,10 @@ static bool prepare(struct search *search, struct cmt_arena *scratch)
 
     search->leaks = CMT_ARENA_NEW(scratch, bool, owners->total_count);
     search->weight_sizes = CMT_ARENA_NEW(scratch, uint64_t, snapshot->block_count);
+    search->piles = CMT_ARENA_NEW(scratch, bool, inquiry->analysis->keepers.count);
     if (scratch->failed)
         return false;
+    find_piles(search);
     for (size_t i = 0; i < inquiry->leaks.count; i++)
         search->leaks[inquiry->leaks.items[i].owner - owners->items] = true;
     for (size_t i = 0; i < snapshot->block_count; i++)
@@ -99,6 +127,28 @@ static bool is_copy(const struct cmt_inquiry *inquiry, uint32_t stack)
 
     return (operator_name && !strcmp(operator_name, "clone")) ||
            cmt_sites_passes_through(&inquiry->analysis->sites, stack, "/copy.py");
+}
+
+/* A constructor may make all of a model's layers as copies of one. Those soon outweigh it. */
+bool cmt_holdings_is_copying_weights(const struct cmt_inquiry *inquiry)
+{
+    const struct cmt_snapshot *snapshot = inquiry->snapshot;
+    const struct cmt_origin *origins = inquiry->analysis->sites.origins;
+    uint64_t copied_bytes = 0, original_bytes = 0;
+
+    if (inquiry->failure->description.instance || inquiry->work.asked == CMT_KIND_OPTIMIZER ||
+        !is_copy(inquiry, inquiry->stack))
+        return false;
+    for (size_t i = 0; i < snapshot->account_count; i++) {
+        const struct cmt_account *account = &snapshot->accounts[i];
+
+        if (origins[account->stack].site == origins[inquiry->stack].site)
+            copied_bytes += account->live.bytes;
+        else if (inquiry->analysis->kinds.of_account[i] == CMT_KIND_PARAMETERS)
+            original_bytes += account->live.bytes;
+    }
+    return copied_bytes < original_bytes &&
+           cmt_work_holds(&inquiry->work, copied_bytes, CMT_WORK_NOTICEABLE);
 }
 
 /* A data set is loaded like a checkpoint, but its tensors do not have the weights' sizes. */
@@ -161,6 +211,7 @@ static enum cmt_held judge_block(const struct search *search, size_t index,
     bool is_earlier = block->step < snapshot->steps.count;
 
     if (is_earlier && (search->leaks[analysis->owners.of_account[block->account]] ||
+                       (keeper && search->piles[keeper - analysis->keepers.items]) ||
                        (keeper && is_data && has_every_step(snapshot, keeper))))
         return CMT_HELD_GROWING;
     if (!keeper || (traits & CMT_KEEPER_EXCEPTION && search->is_own_error))
@@ -189,17 +240,12 @@ size_t cmt_holdings_variable_length(const struct cmt_kept *keeper)
 bool cmt_holdings_is_of_many_calls(const struct cmt_kept *keeper)
 {
     uint32_t has_ended = CMT_KEEPER_CLOSURE | CMT_KEEPER_EXCEPTION | CMT_KEEPER_UNREACHABLE;
+    const char *in_task = strstr(keeper->path, ".gi_frame.");
 
-    return *keeper->function && !strchr(keeper->path, '*') && !keeper->graph_bytes &&
-           !(keeper->traits & has_ended) && keeper->tensor_count >= STEPS_OF_GROWTH &&
+    return *keeper->function && !strchr(in_task ? in_task : keeper->path, '*') &&
+           !keeper->graph_bytes && !(keeper->traits & has_ended) &&
+           keeper->tensor_count >= STEPS_OF_GROWTH &&
            keeper->last_step + 1 >= keeper->first_step + STEPS_OF_GROWTH;
-}
-
-static const struct cmt_kept *keeper_of(const struct cmt_keepers *keepers, size_t block)
-{
-    return keepers->count && keepers->of_block[block] != CMT_NONE
-               ? &keepers->items[keepers->of_block[block]]
-               : NULL;
 }
 
 static void add_own_part(struct cmt_stock *holding, const struct cmt_kept *keeper, uint32_t traits,

@@ -30,8 +30,12 @@ struct cmt_stock {
 /* The length of "checkpoint" in "checkpoint['model'][*]": what `del` takes. */
 size_t cmt_holdings_variable_length(const struct cmt_kept *keeper);
 
-/* Whether it is one local variable in many calls of its function, as in a server's threads. */
+/* Whether it is one local variable in many calls of its function, as in a server's threads or
+ * tasks. */
 bool cmt_holdings_is_of_many_calls(const struct cmt_kept *keeper);
+
+/* Whether the request that failed is for one more part of a copy of a model's weights. */
+bool cmt_holdings_is_copying_weights(const struct cmt_inquiry *inquiry);
 
 void cmt_holdings_find(const struct cmt_inquiry *inquiry,
                        struct cmt_stock holdings[CMT_HELD_COUNT]);

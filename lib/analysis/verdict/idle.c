@@ -76,6 +76,8 @@ void cmt_offer_expandable_segments(struct cmt_inquiry *inquiry)
     bool has_room = fit->failed && !fit->need_is_lower_bound && fit->need_bytes < fit->room_bytes;
 
     /* What has been growing would soon use up the room that they win. */
+    if (inquiry->work.has_growing_cache)
+        return;
     if (!has_room || cmt_weigh_leak(inquiry).bytes < fit->room_bytes - fit->need_bytes)
         offer_expandable_segments(inquiry, has_room);
 }
@@ -179,6 +181,8 @@ struct cmt_suspicion cmt_weigh_fragmentation(const struct cmt_inquiry *inquiry)
         .ceiling = inquiry->fragmentation->partial || may_outgrow ? CMT_CONFIDENCE_MEDIUM
                                                                   : CMT_CONFIDENCE_HIGH,
         .is_doubtful = inquiry->lacking_bytes || (may_outgrow && work->needs_no_backward) ||
+                       (inquiry->fit.need_is_lower_bound &&
+                        work->yet_to_keep_bytes > inquiry->holes.idle_bytes) ||
                        ((work->has_growing_cache || captures_graphs(inquiry)) &&
                         work->bytes[CMT_KIND_KV_CACHE] > inquiry->holes.idle_bytes),
     };

@@ -30,6 +30,16 @@ static const char *name_variable(const struct cmt_inquiry *inquiry, const struct
                             keeper->path);
 }
 
+/* "models[*]" for "models[*].head.weight". */
+static const char *name_entries(const struct cmt_inquiry *inquiry, const struct cmt_kept *keeper)
+{
+    const char *end = strrchr(keeper->path, ']');
+
+    return end ? cmt_arena_printf(inquiry->arena, "%.*s", (int)(end + 1 - keeper->path),
+                                  keeper->path)
+               : keeper->path;
+}
+
 /* Returns whether the way in which it is kept has a fix of its own. */
 static bool advise_by_traits(struct cmt_inquiry *inquiry, const struct cmt_stock *holding)
 {
@@ -72,8 +82,14 @@ static bool advise_on_small_values(struct cmt_inquiry *inquiry, const struct cmt
     if (holding->graph_bytes > holding->own_bytes / 2) {
         CMT_SHOW(inquiry, KEEPS_GRAPHS, .bytes = holding->graph_bytes);
         /* A loss wants .item(). Any other value should have had no graph in the first place. */
-        if (!keeps_scalars(inquiry, keeper))
+        if (!keeps_scalars(inquiry, keeper)) {
             cmt_offer_no_grad(inquiry);
+        } else if (inquiry->work.trains && !inquiry->work.has_trained) {
+            cmt_inquiry_doubt(inquiry);
+            CMT_SHOW(inquiry, NOT_YET_BACKWARD, 0);
+            return CMT_ADVISE(inquiry, BACKWARD_EACH, .name = keeper->path, .stack = keeper->stack,
+                              .bytes = holding->graph_bytes);
+        }
         return CMT_ADVISE(inquiry, DETACH, .name = keeper->path, .stack = keeper->stack,
                           .bytes = holding->graph_bytes);
     }
@@ -213,9 +229,10 @@ void cmt_explain_leak(struct cmt_inquiry *inquiry, uint64_t bytes)
     if (keeper->traits & CMT_KEEPER_UNREACHABLE)
         CMT_SHOW(inquiry, GARBAGE, .bytes = holding->bytes, .name = keeper->path);
     if (!advise_by_traits(inquiry, holding) && !advise_on_small_values(inquiry, holding))
-        cmt_inquiry_advise(
-            inquiry, inquiry->work.trains ? CMT_ADVICE_BOUND : CMT_ADVICE_BOUND_RESULTS,
-            CMT_FACTS(.name = keeper->path, .stack = keeper->stack, .bytes = holding->own_bytes));
+        cmt_inquiry_advise(inquiry,
+                           inquiry->work.trains ? CMT_ADVICE_BOUND : CMT_ADVICE_BOUND_RESULTS,
+                           CMT_FACTS(.name = name_entries(inquiry, keeper), .stack = keeper->stack,
+                                     .bytes = holding->own_bytes));
     name_leaks(inquiry);
     if (!sum.largest)
         CMT_SHOW(inquiry, KEPT_FROM, .name = keeper->path, .bytes = keeper->amount.bytes,

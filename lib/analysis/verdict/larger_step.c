@@ -1,5 +1,8 @@
 #include "lib/analysis/verdict/larger_step.h"
 
+#include <string.h>
+
+#include "lib/analysis/memory/tensors.h"
 #include "lib/base/macros.h"
 #include "lib/snapshot/log.h"
 
@@ -72,6 +75,41 @@ static double compare_with_log(const struct cmt_snapshot *snapshot, uint64_t req
     return sum.has_record && sum.usual_bytes > 0 ? sum.now_bytes / sum.usual_bytes : 0;
 }
 
+/*
+ * A batch has been raised if this step's tensors differ from their lines' first ones only in their
+ * first size. A sequence may come first too, but its length does not stay the same for many steps.
+ */
+static void compare_batches(const struct cmt_snapshot *snapshot, struct cmt_larger_step *found)
+{
+    uint64_t raised_bytes = 0, other_bytes = 0, first_batch = 0, batch = 0;
+    size_t steady_count = 0;
+
+    for (size_t i = 2; i < snapshot->recent_step_count; i++)
+        steady_count += snapshot->recent_steps[i - 1].largest_bytes ==
+                        snapshot->recent_steps[i - 2].largest_bytes;
+    for (size_t i = 0; i < snapshot->block_count; i++) {
+        const struct cmt_block *block = &snapshot->blocks[i];
+        uint32_t first_shape = snapshot->accounts[block->account].first_shape;
+        uint64_t now[CMT_TENSOR_MAX_DIMENSIONS], first[CMT_TENSOR_MAX_DIMENSIONS];
+        size_t count = cmt_tensors_sizes(&snapshot->shapes[block->description.shape], now);
+
+        if (block->step != snapshot->steps.count || count <= 2 ||
+            cmt_tensors_sizes(&snapshot->shapes[first_shape], first) != count)
+            continue;
+        if (now[0] == first[0]) {
+            other_bytes += block->size_bytes;
+        } else if (now[0] > first[0] && !memcmp(now + 1, first + 1, (count - 1) * sizeof(*now))) {
+            raised_bytes += block->size_bytes;
+            first_batch = first[0];
+            batch = now[0];
+        }
+    }
+    if (raised_bytes > other_bytes && 2 * steady_count + 2 >= snapshot->recent_step_count) {
+        found->first_batch = first_batch;
+        found->batch = batch;
+    }
+}
+
 struct cmt_larger_step cmt_larger_step_find(const struct cmt_snapshot *snapshot,
                                             uint64_t request_bytes, struct cmt_arena *arena)
 {
@@ -103,6 +141,8 @@ struct cmt_larger_step cmt_larger_step_find(const struct cmt_snapshot *snapshot,
     found.is_outlier = found.ratio >= OUTLIER_TIMES;
     if (found.ratio < LARGER_TIMES)
         found.ratio = 0;
+    else
+        compare_batches(snapshot, &found);
     arena->failed |= scratch.failed;
     cmt_arena_release(&scratch);
     return found;

@@ -10,6 +10,8 @@ struct cmt_larger_step {
     uint64_t pass_count; /* before this one; a step may have several */
     uint64_t earlier_count;
     uint64_t earlier_peak_bytes;
+    uint64_t first_batch; /* these two are 0 unless it is larger because its batch is */
+    uint64_t batch;
 };
 
 /* If memory is short, sets the arena's `failed`. */

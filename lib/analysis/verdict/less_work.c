@@ -118,7 +118,8 @@ static void offer_smaller_batch(struct cmt_inquiry *inquiry)
     struct cmt_saving saving = {0};
 
     if (work->batch_is_one) {
-        cmt_inquiry_advise(inquiry, CMT_ADVICE_SHORTEN_INPUT, &facts);
+        if (!work->larger.ratio)
+            cmt_inquiry_advise(inquiry, CMT_ADVICE_SHORTEN_INPUT, &facts);
         return;
     }
     facts.name = CMT_WORDS(inquiry, A_SMALLER_BATCH, 0);
@@ -287,6 +288,8 @@ void cmt_offer_less_work(struct cmt_inquiry *inquiry)
 
     if (cmt_sites_loads_checkpoint(&inquiry->analysis->sites, inquiry->failure->stack))
         CMT_ADVISE(inquiry, LOAD_ON_CPU, .stack = inquiry->stack, .allocator = work->allocator);
+    else if (is_model && cmt_holdings_is_copying_weights(inquiry))
+        CMT_ADVISE(inquiry, COPY_ON_CPU, .stack = inquiry->stack);
     offer_fused_optimizer(inquiry);
     cmt_offer_no_grad(inquiry);
     offer_fewer_calls(inquiry);
@@ -294,10 +297,12 @@ void cmt_offer_less_work(struct cmt_inquiry *inquiry)
     if (!work->larger.is_outlier)
         offer_smaller_cache(inquiry);
     cmt_offer_expandable_segments(inquiry);
-    if (work->larger.ratio) {
+    if (work->larger.batch)
+        offer_smaller_batch(inquiry);
+    else if (work->larger.ratio)
         CMT_ADVISE(inquiry, CAP_INPUT, .stack = model_call(inquiry, inquiry->stack));
+    if (work->larger.ratio)
         offer_smaller_cache(inquiry);
-    }
     offer_for_standing_data(inquiry);
     offer_for_idle_weights(inquiry);
     if (is_batch)

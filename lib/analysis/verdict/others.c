@@ -1,6 +1,7 @@
 /* Memory that other processes hold: the user's own, strangers, and nobody visible. */
 #include "lib/analysis/job/relations.h"
 #include "lib/analysis/verdict/causes.h"
+#include "lib/snapshot/series.h"
 
 #define NEIGHBOURS_NAMED 3
 #define OPENERS_NAMED 16
@@ -237,6 +238,62 @@ static void offer_other_gpus(struct cmt_inquiry *inquiry)
     CMT_ADVISE(inquiry, SPREAD_COPIES, .stack = inquiry->stack);
 }
 
+static struct cmt_point gauge_at(const struct cmt_snapshot *snapshot, enum cmt_gauge_kind kind,
+                                 uint32_t device, uint64_t interval)
+{
+    struct cmt_point points[CMT_MAX_INTERVALS] = {0};
+
+    for (size_t i = 0; i < snapshot->gauge_count; i++)
+        if (snapshot->gauges[i].kind == kind && snapshot->gauges[i].device == device)
+            cmt_series_unpack(snapshot->gauges[i].history, points,
+                              snapshot->timeline.interval_count);
+    return interval < snapshot->timeline.interval_count ? points[interval] : (struct cmt_point){0};
+}
+
+/* A traced neighbour that has paused its work keeps its cache. Its own history shows that. */
+static void offer_peers_cache(struct cmt_inquiry *inquiry, const struct cmt_neighbour *neighbour)
+{
+    uint32_t index = identify(inquiry, neighbour).peer;
+
+    if (index == CMT_NONE || !inquiry->job->processes[index].is_whole)
+        return;
+
+    const struct cmt_job_process *peer = &inquiry->job->processes[index];
+    const struct cmt_snapshot *snapshot = peer->analysis.snapshot;
+    uint64_t interval = (inquiry->snapshot->process.started_unix_ns + inquiry->failure->time_ns -
+                         snapshot->process.started_unix_ns) /
+                        snapshot->timeline.interval_ns;
+
+    for (size_t i = 0; i < snapshot->region_count; i++) {
+        const struct cmt_region *region = &snapshot->regions[i];
+
+        if (peer->gpus[region->device] != inquiry->process->gpus[inquiry->failure->device])
+            continue;
+
+        uint64_t held_bytes = gauge_at(snapshot, CMT_GAUGE_HELD, region->device, interval).floor;
+        uint64_t used_bytes = gauge_at(snapshot, CMT_GAUGE_IN_USE, region->device, interval).peak;
+        struct cmt_facts facts = {.process = index, .allocator = region->allocator};
+
+        if (held_bytes >= used_bytes + CMT_MAX(used_bytes, inquiry->short_bytes) &&
+            cmt_inquiry_advise(inquiry, CMT_ADVICE_EMPTY_IN_PEER, &facts))
+            CMT_SHOW(inquiry, IDLE_IN_PEER, .bytes = held_bytes - used_bytes, .process = index,
+                     .allocator = region->allocator);
+        return;
+    }
+}
+
+/* A parent and its one child take turns, or do different work, whatever program they run. */
+static bool is_only_relative(const struct cmt_inquiry *inquiry)
+{
+    const struct cmt_snapshot *snapshot = inquiry->snapshot;
+
+    for (size_t i = 0; inquiry->ledger->neighbour_count == 1 && i < snapshot->tenant_count; i++)
+        if (snapshot->tenants[i].pid == inquiry->ledger->neighbours->pid &&
+            snapshot->tenants[i].ties & CMT_TIE_FAMILY)
+            return true;
+    return false;
+}
+
 static void explain_listed(struct cmt_inquiry *inquiry, uint64_t bytes)
 {
     const struct cmt_ledger *ledger = inquiry->ledger;
@@ -252,7 +309,11 @@ static void explain_listed(struct cmt_inquiry *inquiry, uint64_t bytes)
     for (enum cmt_relation relation = 0; relation < CMT_RELATION_COUNT; relation++)
         most = sums[relation].bytes > sums[most].bytes ? relation : most;
     facts.count = sums[most].count + 1;
+    if (most == CMT_RELATION_COPY && is_only_relative(inquiry))
+        most = CMT_RELATION_FAMILY;
     name_neighbours(inquiry);
+    if (ledger->neighbours->bytes != CMT_UNKNOWN && ledger->neighbours->bytes > bytes / 2)
+        offer_peers_cache(inquiry, ledger->neighbours);
     if (most == CMT_RELATION_RANK) {
         sentence = ledger->neighbours->name || inquiry->job->process_count > 1 ? CMT_SAY_RANKS_HOLD
                                                                                : sentence;
@@ -268,6 +329,7 @@ static void explain_listed(struct cmt_inquiry *inquiry, uint64_t bytes)
         offer_other_gpus(inquiry);
         CMT_ADVISE(inquiry, FEWER_WORKERS, 0);
     } else if (most == CMT_RELATION_FAMILY) {
+        sentence = ledger->neighbour_count == 1 ? CMT_SAY_RELATIVE_HOLDS : sentence;
         CMT_ADVISE(inquiry, FREE_IN_RELATIVE, .count = ledger->neighbours->pid);
     } else if (ledger->own_pid == CMT_NONE || ledger->own_pid == inquiry->snapshot->process.pid) {
         CMT_ADVISE(inquiry, WAIT, .count = ledger->neighbours->pid,

@@ -4,6 +4,7 @@
 
 #include "lib/analysis/sites/frame_names.h"
 #include "lib/analysis/verdict/pipeline.h"
+#include "lib/analysis/verdict/training.h"
 #include "lib/base/macros.h"
 
 /* A loss makes this many copies of its logits: cast, shifted, normalised, and their gradients. */
@@ -16,7 +17,7 @@
 #define IMAGE_DIMENSIONS 4
 #define IMAGE_LAYERS "Conv Upsample GroupNorm PixelShuffle SiLU ReLU"
 /* These also take scratch space, which is a very wide matrix. */
-#define CONVOLUTIONS "Conv2d Conv3d ConvTranspose"
+#define CONVOLUTIONS "Conv1d Conv2d Conv3d ConvTranspose"
 /* With these an optimizer computes its update. With others it makes its state. */
 #define UPDATING_OPERATORS "_foreach sqrt div mul add pow"
 
@@ -239,105 +240,31 @@ static void measure_batch(const struct cmt_analysis *analysis, uint64_t request_
     find_result(analysis, asked_bytes, work, arena);
 }
 
-static void find_idle_models(const struct cmt_analysis *analysis, struct cmt_work *work)
+static void survey_weights(const struct cmt_analysis *analysis, struct cmt_work *work)
 {
     const struct cmt_snapshot *snapshot = analysis->snapshot;
     const char *running = cmt_pipeline_running_model(snapshot);
     const struct cmt_block *largest = NULL;
-
-    for (size_t i = 0; !work->trains && i < snapshot->block_count; i++) {
-        const struct cmt_block *block = &snapshot->blocks[i];
-
-        if (analysis->kinds.of_block[i] != CMT_KIND_PARAMETERS ||
-            !cmt_work_is_on_gpu(snapshot, block) ||
-            !cmt_pipeline_is_idle(snapshot, running, block->description.instance))
-            continue;
-        work->idle_weight_bytes += block->size_bytes;
-        if (!largest || block->size_bytes > largest->size_bytes)
-            largest = block;
-    }
-    work->idle_keeper = largest ? snapshot->keepers[largest->keeper].path : "";
-}
-
-/* What layers in evaluation mode, or those in training mode, have saved for a backward pass. */
-static uint64_t sum_saved(const struct cmt_snapshot *snapshot, bool in_eval_mode)
-{
-    uint64_t bytes = 0;
+    uint64_t counts[2] = {0}; /* in the running model, by whether their layer has run */
 
     for (size_t i = 0; i < snapshot->block_count; i++) {
         const struct cmt_block *block = &snapshot->blocks[i];
 
-        if (snapshot->keepers[block->keeper].traits & CMT_KEEPER_SAVED &&
-            block->description.instance &&
-            snapshot->instances[block->description.instance].in_eval_mode == in_eval_mode)
-            bytes += block->size_bytes;
+        if (analysis->kinds.of_block[i] != CMT_KIND_PARAMETERS ||
+            !cmt_work_is_on_gpu(snapshot, block) || !block->description.instance)
+            continue;
+        if (!cmt_pipeline_is_idle(snapshot, running, block->description.instance)) {
+            counts[snapshot->instances[block->description.instance].has_run]++;
+        } else if (!work->trains) {
+            work->idle_weight_bytes += block->size_bytes;
+            if (!largest || block->size_bytes > largest->size_bytes)
+                largest = block;
+        }
     }
-    return bytes;
-}
-
-/* Whether the code that holds the activations has ever let go of any, as a backward pass does. */
-static bool has_run_before(const struct cmt_snapshot *snapshot, uint32_t stack)
-{
-    for (size_t i = 0; i < snapshot->account_count; i++)
-        if (snapshot->accounts[i].stack == stack &&
-            snapshot->accounts[i].allocation_count > snapshot->accounts[i].live.count)
-            return true;
-    return false;
-}
-
-/* Whether the line that called the model has also been reached in another way. */
-static bool has_other_callers(const struct cmt_sites *sites, uint32_t stack)
-{
-    uint32_t call = cmt_sites_model_call(sites, stack);
-
-    for (size_t i = 0; i < sites->snapshot->account_count; i++) {
-        uint32_t own = sites->snapshot->accounts[i].stack, other = cmt_sites_model_call(sites, own);
-
-        if (other != own && other != call &&
-            sites->origins[other].site == sites->origins[call].site)
-            return true;
-    }
-    return false;
-}
-
-/* Some programs train in evaluation mode, and some evaluate in training mode. */
-static void find_training(const struct cmt_analysis *analysis, struct cmt_work *work)
-{
-    const struct cmt_snapshot *snapshot = analysis->snapshot;
-    size_t count = snapshot->recent_step_count;
-    const struct cmt_recent_step *now = count ? &snapshot->recent_steps[count - 1] : NULL;
-    const struct cmt_recent_step *last = count > 1 ? &snapshot->recent_steps[count - 2] : NULL;
-    uint64_t training_bytes = sum_saved(snapshot, false);
-    uint32_t saver = work->stacks[CMT_KIND_ACTIVATIONS];
-    bool has_trained = false, in_backward, last_had_none;
-
-    for (size_t i = 0; i < snapshot->account_count; i++)
-        has_trained |=
-            analysis->sites.origins[snapshot->accounts[i].stack].purpose == CMT_PURPOSE_GRADIENTS;
-    in_backward =
-        analysis->sites.origins[snapshot->failure.stack].purpose == CMT_PURPOSE_GRADIENTS ||
-        (now && now->backward_count);
-    last_had_none = last && !last->backward_count && last->number >= snapshot->steps.loop_start &&
-                    snapshot->steps.evidence != CMT_EVIDENCE_LOOP;
-    work->saves_in_eval = sum_saved(snapshot, true) > training_bytes;
-    if (work->saved_bytes && !in_backward)
-        work->needs_no_backward =
-            work->saves_in_eval ? last_had_none || (has_trained ? !has_run_before(snapshot, saver)
-                                                                : !snapshot->walk.optimizer_count)
-                                : last_had_none && (has_trained || !snapshot->walk.optimizer_count);
-    /* No layer is in training mode; or training went well, and now a new line calls the model. */
-    if (work->saved_bytes && !in_backward && !work->needs_no_backward &&
-        !has_run_before(snapshot, saver))
-        work->may_need_no_backward =
-            (work->saves_in_eval && !training_bytes) ||
-            (last && last->backward_count && !has_other_callers(&analysis->sites, saver));
-    work->has_trained = has_trained;
-    work->trains = !work->needs_no_backward &&
-                   (in_backward || (work->knows_keepers ? work->saved_bytes : has_trained));
-    for (size_t i = 0; i < snapshot->frame_count; i++)
-        work->recomputes |= snapshot->frames[i].file &&
-                            cmt_names_contain_any(snapshot->frames[i].file, "/checkpoint.py") &&
-                            analysis->sites.roles[i] != CMT_ROLE_USER;
+    work->idle_keeper = largest ? snapshot->keepers[largest->keeper].path : "";
+    if (*running && counts[true] && snapshot->steps.count == 1)
+        work->yet_to_keep_bytes =
+            (work->saved_bytes + work->bytes[CMT_KIND_KV_CACHE]) / counts[true] * counts[false];
 }
 
 /* A cache that grows is copied to a larger one at each step. A server's is made once. */
@@ -377,8 +304,8 @@ struct cmt_work cmt_work_find(const struct cmt_analysis *analysis, uint64_t requ
 
     split_by_kind(analysis, request_bytes, &work);
     measure_batch(analysis, request_bytes, &work, arena);
-    find_training(analysis, &work);
-    find_idle_models(analysis, &work);
+    cmt_training_find(analysis, &work);
+    survey_weights(analysis, &work);
     work.larger = cmt_larger_step_find(snapshot, request_bytes, arena);
     work.joins_results = joins_results(analysis, operator_name);
     work.computes_loss =

@@ -27,6 +27,7 @@ struct cmt_work {
     enum cmt_kind asked;             /* the request's kind */
     uint64_t batch_bytes;            /* what grows with the batch */
     uint64_t saved_bytes;            /* the part of that which waits for a backward pass */
+    uint64_t yet_to_keep_bytes;      /* in a first pass: by the layers that have not run; a guess */
     uint64_t largest_weight_bytes;
     uint64_t idle_weight_bytes; /* in inference: of the models that are not running */
     const char *idle_keeper;    /* the path of the largest of those weights */
