@@ -105,6 +105,8 @@ static void see_backward(struct cmt_finder *finder)
     for (uint32_t i = 0; i < finder->call_count; i++)
         finder->calls[i].first->trains = true;
     finder->most_unrolled = CMT_MAX(finder->most_unrolled, finder->unrolled_count);
+    finder->last_unrolled = finder->unrolled_count;
+    finder->recurrent_call = finder->calls[0].call;
     finder->unrolled_count = 0;
     finder->part++;
     finder->backward_count++;
@@ -142,11 +144,17 @@ static void follow_backward(struct cmt_finder *finder, struct cmt_step_place *pl
         begin_pass(finder);
 }
 
-/* A recurrent cell is called many times for one backward pass. Other calls are steps. */
+/*
+ * A recurrent cell is called many times for one backward pass, and its first call may begin at a
+ * place of its own. The longer its last sequence, the surer that is. Other calls are steps.
+ */
 static void call_again(struct cmt_finder *finder, struct cmt_step_place *first,
                        struct cmt_step_place *place)
 {
-    if (first->trains && finder->unrolled_count < CMT_PATIENCE_TURNS * finder->most_unrolled) {
+    uint64_t sequence = first->call == finder->recurrent_call ? finder->last_unrolled : 0;
+    uint64_t most = first->trains || sequence ? finder->most_unrolled : 0;
+
+    if (finder->unrolled_count < CMT_MAX(CMT_PATIENCE_TURNS * most, sequence * sequence)) {
         finder->unrolled_count++;
         begin_pass(finder);
         return;
@@ -155,6 +163,7 @@ static void call_again(struct cmt_finder *finder, struct cmt_step_place *first,
     if (finder->input && finder->input->order < first->order)
         finder->input->opens = finder->evidence;
     first->trains = false;
+    finder->last_unrolled = 0;
     begin_step(finder, place);
 }
 

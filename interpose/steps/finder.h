@@ -74,6 +74,8 @@ struct cmt_finder {
 
     uint64_t unrolled_count; /* passes with no backward pass, in this step */
     uint64_t most_unrolled;
+    uint64_t last_unrolled; /* before the latest backward pass, and the call that began them */
+    uint32_t recurrent_call;
     uint64_t accumulated_count; /* backward passes since the optimizer ran */
     uint64_t most_accumulated;
 

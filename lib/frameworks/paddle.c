@@ -29,7 +29,7 @@ const struct cmt_framework cmt_framework_paddle = {
                                "running total, and store x.item() or x.numpy()",
     .advice[CMT_ADVICE_NO_GRAD] = "run {place} under paddle.no_grad(): no backward pass follows it",
     .advice[CMT_ADVICE_NO_GRAD_IF] =
-        "if no backward() follows {place}, run it under paddle.no_grad()",
+        "if no backward() needs gradients from {place}, run it under paddle.no_grad()",
     .advice[CMT_ADVICE_CHECKPOINT] =
         "recompute each layer's activations with paddle.distributed.fleet.utils.recompute",
     .advice[CMT_ADVICE_SET_DEVICE] =

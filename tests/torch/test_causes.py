@@ -44,6 +44,17 @@ JOBS = {
     "stream_for_each_step": ("idle_cache", "reuse_streams", r"on 1\d streams"),
     "cache_that_leaves_no_room": ("capacity", "shrink_cache", r"kv_cache\[\*\]"),
     "pool_for_each_graph": ("fragmentation", "release", "share a pool"),
+    "teacher_after_its_student": ("capacity", "no_grad", "if no backward"),
+    "frozen_critic": ("capacity", "checkpointing", "in eval mode"),
+    "retry_on_a_thread": ("retained", "clear_traceback", "do not keep the exception"),
+    "raised_batch": ("capacity", "smaller_batch", "grown from 8 to 192"),
+    "longer_recurrence": ("capacity", "shorter_input", r"step 5 is 5\.\d times"),
+    "tasks_at_once": ("capacity", "fewer_workers", r"calls of serve\(\)"),
+    "cycle_in_an_outer_loop": ("leak", "collect_cycles", "unreachable"),
+    "losses_before_any_backward": ("leak", "detach", r"in total; .* first call backward"),
+    "gradients_with_graphs": ("leak", "detach", r"(?s)weight\.grad .*zero_grad"),
+    "copy_that_does_not_fit": ("capacity", "release", "copy of the weights at failing_jobs"),
+    "float32_weights_beside_a_small_batch": ("capacity", "lower_precision", "bfloat16"),
 }
 LIBRARY_JOBS = {
     "trainer_batch": ("capacity", "smaller_batch", "per_device_train_batch_size"),
@@ -67,6 +78,9 @@ NEVER = {
     "too_many_weights": {"lower_precision", "smaller_batch"},
     "all_predictions": {"no_grad"},
     "same_input_beside_new_state": {"shorter_input"},
+    "raised_batch": {"shorter_input"},
+    "frozen_critic": {"no_grad"},
+    "generation": {"expandable_segments"},
 }
 
 # What these keep is there as a step begins, so the run with the fix shows what the fix saved.
@@ -156,6 +170,10 @@ def test_a_healthy_run_prints_nothing_and_has_no_leak(attempts, name):
 @pytest.mark.parametrize("name", [name for name in NEVER if name in EXPECTED])
 def test_nothing_is_advised_that_is_in_force_or_cannot_be_followed(attempts, name):
     assert not {fix.code for fix in attempts[name, False].verdict.fixes} & NEVER[name]
+
+
+def test_a_pass_that_raised_is_not_taken_for_one_with_no_backward(attempts):
+    assert "runs none" not in str(attempts["retry_on_a_thread", False].verdict.evidence)
 
 
 def test_a_slower_pace_changes_no_verdict(attempts, new_gpu):

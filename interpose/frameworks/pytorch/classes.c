@@ -77,8 +77,11 @@ static void reach_gradient(struct cmt_heap_walk *walk, uint32_t index, uintptr_t
                                        .is_native = !wrapper};
     uint32_t added = cmt_heap_walk_reach(walk, child);
 
-    if (added != CMT_NONE && !wrapper)
-        cmt_cxx_claim_tensor(walk, added, CMT_USE_GRADIENT, gradient);
+    if (added == CMT_NONE || wrapper)
+        return;
+    cmt_cxx_claim_tensor(walk, added, CMT_USE_GRADIENT, gradient);
+    if (cmt_cxx_node(walk, gradient))
+        cmt_heap_walk_push(walk, &walk->graphs, added);
 }
 
 static void inspect_tensor(struct cmt_heap_walk *walk, uint32_t index, bool is_parameter)

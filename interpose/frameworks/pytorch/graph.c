@@ -197,9 +197,11 @@ void cmt_graph_follow(struct cmt_heap_walk *walk, uint32_t index)
 {
     const struct cmt_reached_object *objects = walk->reached.objects;
     uint32_t first = walk->reached.count;
+    uintptr_t tensor = objects[index].is_native
+                           ? (uintptr_t)objects[index].address
+                           : cmt_cxx_unwrap(walk, objects[index].address, CMT_CXX_TENSOR);
 
-    reach_node(walk, index,
-               cmt_cxx_node(walk, cmt_cxx_unwrap(walk, objects[index].address, CMT_CXX_TENSOR)));
+    reach_node(walk, index, cmt_cxx_node(walk, tensor));
     /* Nodes join the end of the table as they are reached, so it is their queue too. */
     for (uint32_t i = first; i < walk->reached.count && !cmt_heap_walk_must_stop(walk); i++)
         if (objects[i].edge == CMT_EDGE_GRAPH)

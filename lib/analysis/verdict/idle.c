@@ -174,15 +174,16 @@ struct cmt_suspicion cmt_weigh_fragmentation(const struct cmt_inquiry *inquiry)
     /* A pass that has never finished may go on to save much more than the holes would hold. */
     bool may_outgrow =
         inquiry->fit.need_is_lower_bound && work->saved_bytes > inquiry->holes.idle_bytes;
+    bool will_outgrow =
+        (may_outgrow && (work->needs_no_backward || work->larger.is_outlier)) ||
+        (inquiry->fit.need_is_lower_bound && work->yet_to_keep_bytes > inquiry->holes.idle_bytes);
 
     /* Holes are not the cause if the work would not fit without them, or would outgrow them. */
     return (struct cmt_suspicion){
         .bytes = inquiry->holes.idle_bytes,
         .ceiling = inquiry->fragmentation->partial || may_outgrow ? CMT_CONFIDENCE_MEDIUM
                                                                   : CMT_CONFIDENCE_HIGH,
-        .is_doubtful = inquiry->lacking_bytes || (may_outgrow && work->needs_no_backward) ||
-                       (inquiry->fit.need_is_lower_bound &&
-                        work->yet_to_keep_bytes > inquiry->holes.idle_bytes) ||
+        .is_doubtful = inquiry->lacking_bytes || will_outgrow ||
                        ((work->has_growing_cache || captures_graphs(inquiry)) &&
                         work->bytes[CMT_KIND_KV_CACHE] > inquiry->holes.idle_bytes),
     };

@@ -3,6 +3,7 @@
 
 #include "lib/analysis/verdict/causes.h"
 #include "lib/analysis/verdict/holdings.h"
+#include "lib/base/text.h"
 
 #define LEAKS_NAMED 3
 
@@ -81,6 +82,9 @@ static bool advise_on_small_values(struct cmt_inquiry *inquiry, const struct cmt
 
     if (holding->graph_bytes > holding->own_bytes / 2) {
         CMT_SHOW(inquiry, KEEPS_GRAPHS, .bytes = holding->graph_bytes);
+        if (cmt_text_ends_with(keeper->path, ".grad"))
+            return CMT_ADVISE(inquiry, CLEAR_GRADIENTS, .stack = keeper->stack,
+                              .bytes = holding->graph_bytes);
         /* A loss wants .item(). Any other value should have had no graph in the first place. */
         if (!keeps_scalars(inquiry, keeper)) {
             cmt_offer_no_grad(inquiry);
@@ -253,12 +257,15 @@ static enum cmt_held heaviest_reason(const struct cmt_stock *holdings)
 /* Nothing shows which memory a kernel reads, so only the first three are surely unused. */
 struct cmt_suspicion cmt_weigh_retained(const struct cmt_inquiry *inquiry)
 {
-    struct cmt_stock holdings[CMT_HELD_COUNT];
+    struct cmt_stock holdings[CMT_HELD_COUNT], *growing = &holdings[CMT_HELD_GROWING];
     struct cmt_suspicion suspicion = {0};
 
     cmt_holdings_find(inquiry, holdings);
     for (enum cmt_held reason = CMT_HELD_EXCEPTION; reason < CMT_HELD_COUNT; reason++)
         suspicion.bytes += holdings[reason].bytes;
+    /* Where too many calls run at once, those that failed first leave their exceptions. */
+    suspicion.is_doubtful = growing->bytes > suspicion.bytes && growing->keeper &&
+                            cmt_holdings_is_of_many_calls(growing->keeper);
     suspicion.regardless = heaviest_reason(holdings) <= CMT_HELD_CHECKPOINT;
     suspicion.ceiling = suspicion.regardless ? CMT_CONFIDENCE_HIGH : CMT_CONFIDENCE_MEDIUM;
     return suspicion;

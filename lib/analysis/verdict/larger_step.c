@@ -117,7 +117,7 @@ struct cmt_larger_step cmt_larger_step_find(const struct cmt_snapshot *snapshot,
     size_t count = snapshot->recent_step_count;
     struct cmt_larger_step found = {.pass_count = count ? steps[count - 1].backward_count : 0};
     struct cmt_arena scratch = {0};
-    uint64_t rise_bytes = 0;
+    uint64_t rise_bytes = 0, most_takes = 0;
     bool is_ramp = false;
 
     found.pass_count -= found.pass_count && snapshot->steps.phase != CMT_PHASE_FORWARD;
@@ -125,6 +125,8 @@ struct cmt_larger_step cmt_larger_step_find(const struct cmt_snapshot *snapshot,
         if (steps[i].number < snapshot->steps.loop_start)
             continue;
         found.earlier_count++;
+        if (steps[i].backward_count)
+            most_takes = CMT_MAX(most_takes, steps[i].take_count);
         found.pass_count += CMT_MAX(steps[i].backward_count, 1u);
         found.earlier_peak_bytes = CMT_MAX(found.earlier_peak_bytes, steps[i].peak_bytes);
         /* The first step of a loop also makes what lasts, such as the optimizer's state. */
@@ -138,6 +140,12 @@ struct cmt_larger_step cmt_larger_step_find(const struct cmt_snapshot *snapshot,
         steps[count - 1].peak_bytes + request_bytes <= steps[count - 1].start_bytes + rise_bytes)
         return found;
     found.ratio = compare_with_log(snapshot, request_bytes, &scratch);
+    /* A recurrent model takes more tensors for a longer sequence, not larger ones. */
+    if (rise_bytes && most_takes && !steps[count - 1].backward_count &&
+        steps[count - 1].take_count > most_takes)
+        found.ratio = CMT_MAX(found.ratio,
+                              (double)(steps[count - 1].peak_bytes - steps[count - 1].start_bytes) /
+                                  (double)rise_bytes);
     found.is_outlier = found.ratio >= OUTLIER_TIMES;
     if (found.ratio < LARGER_TIMES)
         found.ratio = 0;

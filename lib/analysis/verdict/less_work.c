@@ -202,16 +202,16 @@ static void offer_for_activations(struct cmt_inquiry *inquiry)
     const struct cmt_work *work = &inquiry->work;
     bool may_only_infer = !inquiry->snapshot->walk.optimizer_count && !work->has_trained;
 
-    if (work->may_need_no_backward)
+    if (work->doubtful_saver)
         CMT_ADVISE(inquiry, NO_GRAD_IF, .allocator = work->allocator,
-                   .stack = model_call(inquiry, work->stacks[CMT_KIND_ACTIVATIONS]));
+                   .stack = model_call(inquiry, work->doubtful_saver));
     if (work->saves_in_eval)
         offer_checkpointing(inquiry);
     if (work->trains ? !batch_is_nearly_one(work) : is_loss(work) && !work->batch_is_one)
         offer_smaller_batch(inquiry);
     cmt_offer_chunks(inquiry);
     offer_checkpointing(inquiry);
-    if (!work->trains && work->batch_is_one &&
+    if (!work->trains && (work->batch_is_one || !HOLDS(inquiry, work->batch_bytes, MATTERS)) &&
         HOLDS(inquiry, work->bytes[CMT_KIND_PARAMETERS], MOST))
         offer_halved_weights(inquiry);
     offer_smaller_batch(inquiry);

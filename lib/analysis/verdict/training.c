@@ -2,20 +2,30 @@
 
 #include "lib/analysis/sites/frame_names.h"
 
+struct saved {
+    uint64_t bytes;
+    uint64_t largest_bytes;
+    uint32_t stack; /* of the largest block */
+};
+
 /* What layers in evaluation mode, or those in training mode, have saved for a backward pass. */
-static uint64_t sum_saved(const struct cmt_snapshot *snapshot, bool in_eval_mode)
+static struct saved sum_saved(const struct cmt_snapshot *snapshot, bool in_eval_mode)
 {
-    uint64_t bytes = 0;
+    struct saved sum = {0};
 
     for (size_t i = 0; i < snapshot->block_count; i++) {
         const struct cmt_block *block = &snapshot->blocks[i];
 
-        if (snapshot->keepers[block->keeper].traits & CMT_KEEPER_SAVED &&
-            block->description.instance &&
-            snapshot->instances[block->description.instance].in_eval_mode == in_eval_mode)
-            bytes += block->size_bytes;
+        if (!(snapshot->keepers[block->keeper].traits & CMT_KEEPER_SAVED) ||
+            !block->description.instance ||
+            snapshot->instances[block->description.instance].in_eval_mode != in_eval_mode)
+            continue;
+        sum.bytes += block->size_bytes;
+        if (block->size_bytes > sum.largest_bytes)
+            sum = (struct saved){sum.bytes, block->size_bytes,
+                                 snapshot->accounts[block->account].stack};
     }
-    return bytes;
+    return sum;
 }
 
 /* Frozen layers save activations only if a gradient has to pass through them. */
@@ -61,45 +71,69 @@ static bool has_other_callers(const struct cmt_sites *sites, uint32_t stack)
     return false;
 }
 
+static bool has_any_backward(const struct cmt_sites *sites)
+{
+    for (size_t i = 0; i < sites->snapshot->account_count; i++)
+        if (sites->origins[sites->snapshot->accounts[i].stack].purpose == CMT_PURPOSE_GRADIENTS)
+            return true;
+    return false;
+}
+
+static bool has_checkpointing(const struct cmt_sites *sites)
+{
+    const struct cmt_snapshot *snapshot = sites->snapshot;
+
+    for (size_t i = 0; i < snapshot->frame_count; i++)
+        if (snapshot->frames[i].file && sites->roles[i] != CMT_ROLE_USER &&
+            cmt_names_contain_any(snapshot->frames[i].file, "/checkpoint.py"))
+            return true;
+    return false;
+}
+
 /* Some programs train in evaluation mode, and some evaluate in training mode. */
+static void judge_saved(const struct cmt_analysis *analysis, struct cmt_work *work)
+{
+    const struct cmt_snapshot *snapshot = analysis->snapshot;
+    size_t count = snapshot->recent_step_count;
+    const struct cmt_recent_step *last = count > 1 ? &snapshot->recent_steps[count - 2] : NULL;
+    struct saved in_training = sum_saved(snapshot, false), in_eval = sum_saved(snapshot, true);
+    uint32_t saver = work->stacks[CMT_KIND_ACTIVATIONS];
+    bool has_optimizer = snapshot->walk.optimizer_count, is_new = !has_run_before(snapshot, saver);
+    bool last_had_none = last && !last->backward_count &&
+                         last->number >= snapshot->steps.loop_start &&
+                         snapshot->steps.evidence != CMT_EVIDENCE_LOOP;
+
+    work->needs_no_backward = work->saves_in_eval
+                                  ? last_had_none || (work->has_trained ? is_new : !has_optimizer)
+                                  : last_had_none && (work->has_trained || !has_optimizer);
+    if (work->needs_no_backward)
+        return;
+    /* A teacher, or a model for reference, has only been put in evaluation mode. */
+    if (in_training.bytes && cmt_work_holds(work, in_eval.bytes, CMT_WORK_MATTERS) &&
+        learns_in_eval_mode(analysis))
+        work->doubtful_saver = in_eval.stack;
+    /* No layer is in training mode; or training went well, and now a new line calls the model. */
+    else if (is_new &&
+             ((in_eval.bytes && !in_training.bytes) ||
+              (last && last->backward_count && !has_other_callers(&analysis->sites, saver))))
+        work->doubtful_saver = saver;
+}
+
 void cmt_training_find(const struct cmt_analysis *analysis, struct cmt_work *work)
 {
     const struct cmt_snapshot *snapshot = analysis->snapshot;
     size_t count = snapshot->recent_step_count;
-    const struct cmt_recent_step *now = count ? &snapshot->recent_steps[count - 1] : NULL;
-    const struct cmt_recent_step *last = count > 1 ? &snapshot->recent_steps[count - 2] : NULL;
-    uint64_t training_bytes = sum_saved(snapshot, false);
-    uint32_t saver = work->stacks[CMT_KIND_ACTIVATIONS];
-    bool has_trained = false, in_backward, last_had_none;
-
-    for (size_t i = 0; i < snapshot->account_count; i++)
-        has_trained |=
-            analysis->sites.origins[snapshot->accounts[i].stack].purpose == CMT_PURPOSE_GRADIENTS;
-    in_backward =
+    bool in_backward =
         analysis->sites.origins[snapshot->failure.stack].purpose == CMT_PURPOSE_GRADIENTS ||
-        (now && now->backward_count);
-    last_had_none = last && !last->backward_count && last->number >= snapshot->steps.loop_start &&
-                    snapshot->steps.evidence != CMT_EVIDENCE_LOOP;
-    work->saves_in_eval = sum_saved(snapshot, true) > training_bytes;
-    if (work->saved_bytes && !in_backward)
-        work->needs_no_backward =
-            work->saves_in_eval ? last_had_none || (has_trained ? !has_run_before(snapshot, saver)
-                                                                : !snapshot->walk.optimizer_count)
-                                : last_had_none && (has_trained || !snapshot->walk.optimizer_count);
-    /*
-     * No layer is in training mode; or a teacher has only been put in evaluation mode; or training
-     * went well, and now a new line calls the model.
-     */
-    if (work->saved_bytes && !in_backward && !work->needs_no_backward &&
-        !has_run_before(snapshot, saver))
-        work->may_need_no_backward =
-            (work->saves_in_eval && (!training_bytes || learns_in_eval_mode(analysis))) ||
-            (last && last->backward_count && !has_other_callers(&analysis->sites, saver));
-    work->has_trained = has_trained;
+        (count && snapshot->recent_steps[count - 1].backward_count);
+
+    work->has_trained = has_any_backward(&analysis->sites);
+    work->recomputes = has_checkpointing(&analysis->sites);
+    work->saves_in_eval = sum_saved(snapshot, true).bytes > sum_saved(snapshot, false).bytes;
+    /* A pass that ended in an exception says nothing of what would have followed it. */
+    if (!in_backward &&
+        work->saved_bytes > analysis->kinds.devices[snapshot->failure.device].exception_bytes)
+        judge_saved(analysis, work);
     work->trains = !work->needs_no_backward &&
-                   (in_backward || (work->knows_keepers ? work->saved_bytes : has_trained));
-    for (size_t i = 0; i < snapshot->frame_count; i++)
-        work->recomputes |= snapshot->frames[i].file &&
-                            cmt_names_contain_any(snapshot->frames[i].file, "/checkpoint.py") &&
-                            analysis->sites.roles[i] != CMT_ROLE_USER;
+                   (in_backward || (work->knows_keepers ? work->saved_bytes : work->has_trained));
 }

@@ -1,5 +1,6 @@
 """Jobs in plain PyTorch that run out of memory on 4 GiB, and finish with the first fix offered."""
 
+import asyncio
 import copy
 import ctypes
 import gc
@@ -8,6 +9,7 @@ import os
 import random
 import sys
 import threading
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 
 import torch
@@ -427,6 +429,128 @@ def pool_for_each_graph(fixed):
             with torch.cuda.graph(graph, pool):
                 model(inputs)
             graphs.append(graph)
+
+
+@job
+def teacher_after_its_student(fixed):
+    student, teacher = network(7), network(12).eval()
+    optimizer = torch.optim.SGD(student.parameters())
+    guesses = student(batch(128, 512))
+    with torch.set_grad_enabled(not fixed):
+        targets = teacher(batch(128, 512))
+    (guesses - targets.detach()).sum().backward()
+    optimizer.step()
+
+
+@job
+def frozen_critic(fixed):
+    painter, critic = network(2), nn.ModuleList(network(4) for _ in range(4))
+    critic.eval().requires_grad_(False)
+    optimizer = torch.optim.SGD(painter.parameters())
+    hidden = painter(batch(100, 512))
+    for block in critic:
+        hidden = checkpoint(block, hidden, use_reentrant=False) if fixed else block(hidden)
+    hidden.sum().backward()
+    optimizer.step()
+
+
+@job
+def retry_on_a_thread(fixed):
+    model = network(16)
+    with ThreadPoolExecutor(1) as thread:
+        error = thread.submit(attempt, model, 128).exception()
+        if fixed:
+            traceback.clear_frames(error.__traceback__)
+        thread.submit(attempt, model, 24).result()
+
+
+@job
+def raised_batch(fixed):
+    model = network(12)
+    optimizer = torch.optim.SGD(model.parameters())
+    for size in 8, 16, 64 if fixed else 192:
+        train(model, optimizer, 5, size, 512)
+
+
+@job
+def longer_recurrence(fixed):
+    cell = nn.RNNCell(1024, 1024, device="cuda")
+    optimizer = torch.optim.SGD(cell.parameters())
+    for length in 40, 44, 41, 43, 50 if fixed else 400:
+        state = None
+        for _ in range(length):
+            state = cell(batch(2048), state)
+        state.sum().backward()
+        optimizer.step()
+
+
+@job
+def tasks_at_once(fixed):
+    async def serve():
+        async with seats:
+            with torch.no_grad():
+                scores = model(batch(128, 512))
+            await asyncio.sleep(0)
+            return scores.shape
+
+    async def serve_all():
+        await asyncio.gather(*(serve() for _ in range(20)))
+
+    model, seats = network(1).eval(), asyncio.Semaphore(4 if fixed else 20)
+    asyncio.run(serve_all())
+
+
+@job
+def cycle_in_an_outer_loop(fixed):
+    gc.disable()
+    model = network(1).eval()
+    for _ in range(12):
+        scene = [batch(400, 512)]
+        scene.append(scene)
+        with torch.no_grad():
+            for tile in scene[0].split(50):
+                model(tile)
+        del scene, tile
+        if fixed:
+            gc.collect(0)
+
+
+@job
+def losses_before_any_backward(fixed):
+    model, total = network(8), 0
+    optimizer = torch.optim.SGD(model.parameters())
+    for _ in steps(32):
+        loss = model(batch(16, 512)).sum()
+        if fixed:
+            loss.backward()
+        total = total + (loss.detach() if fixed else loss)
+    optimizer.step()
+
+
+@job
+def gradients_with_graphs(fixed):
+    model = network(4)
+    for _ in steps(40):
+        model(batch(8192)).pow(2).sum().backward(create_graph=True)
+        if fixed:
+            model.zero_grad()
+
+
+@job
+def copy_that_does_not_fit(fixed):
+    model = network(36, 4096)
+    return {
+        name: weight.to("meta") if fixed else weight.clone()
+        for name, weight in model.state_dict().items()
+    }
+
+
+@job
+def float32_weights_beside_a_small_batch(fixed):
+    dtype = torch.bfloat16 if fixed else torch.float32
+    model = network(48, 4096, dtype).eval()
+    with torch.no_grad():
+        model(batch(4, 4096, width=4096).to(dtype))
 
 
 main()
