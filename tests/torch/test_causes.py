@@ -48,7 +48,7 @@ JOBS = {
     "frozen_critic": ("capacity", "checkpointing", "in eval mode"),
     "retry_on_a_thread": ("retained", "clear_traceback", "do not keep the exception"),
     "raised_batch": ("capacity", "smaller_batch", "grown from 8 to 192"),
-    "longer_recurrence": ("capacity", "shorter_input", r"step 5 is 5\.\d times"),
+    "longer_recurrence": ("capacity", "shorter_input", r"step 5 is 4\.\d times"),
     "tasks_at_once": ("capacity", "fewer_workers", r"calls of serve\(\)"),
     "cycle_in_an_outer_loop": ("leak", "collect_cycles", "unreachable"),
     "losses_before_any_backward": ("leak", "detach", r"in total; .* first call backward"),
