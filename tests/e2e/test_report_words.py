@@ -25,3 +25,11 @@ def test_no_output_speaks_of_pytorch_for_a_pool_of_the_programs_own(gpu):
         text = reader(*command, dumps).stdout.replace(str(dumps), "")
         assert text and not re.search("tensor|torch", text, re.IGNORECASE), text
     assert 'Map of GPU 0, the pool "scratch"' in reader("report", dumps).stdout
+
+
+def test_the_map_draws_the_drivers_pages_under_small_blocks(gpu):
+    dumps = gpu.trace(gpu.configure(devices=[GiB]).compile("sparse_pages")).dump_dir
+    text = reader("report", "--top", "0", dumps).stdout
+
+    assert "112 MiB of its 128 MiB is idle, in 64 regions" in " ".join(text.split())
+    assert len(re.findall(r"^ +2\.00 MiB +1\.75 MiB +A+a?\.+$", text, re.MULTILINE)) == 64

@@ -42,7 +42,7 @@ static uint32_t owner_of(const struct cmt_sheet *sheet, uint32_t block)
 
 static const struct cmt_region *region_of(const struct map *map, size_t index)
 {
-    return &map->sheet->snapshot->regions[map->holes->maps[index].region];
+    return &map->holes->regions[map->holes->maps[index].region];
 }
 
 static int by_idleness(const void *context, uint32_t a, uint32_t b)
