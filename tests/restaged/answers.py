@@ -144,8 +144,41 @@ FOURTH_ROUND = [
     Answer("voxels_counted_in_int.c", "NVIDIA-Merlin/HugeCTR#382", "oversized_request", "other", "overflow|negative"),
     Answer("early_return_skips_free.c", "", "leak", "release"),
 ]
+FIFTH_ROUND = [
+    # Training
+    Answer("next_item_over_catalogue.py", "", "capacity", "smaller_batch chunk", r"\baffinity\b"),
+    Answer("protein_not_cropped.py", "", "capacity", "shorter_input"),
+    Answer("trainer_with_plain_adamw.py", "", "capacity", "fused_optimizer"),
+    Answer("one_clip_at_a_time.py", "", "capacity", "checkpointing"),
+    Answer("adam_for_every_entity.py", "", "capacity", "smaller_optimizer"),
+    Answer("hidden_state_never_cut.py", "pytorch/pytorch#2198", "leak", "detach", r"\.hidden\b"),
+    # Evaluation
+    Answer("previews_with_grad.py", "", "capacity leak", "no_grad", r"\bcanvas\b"),
+    Answer("first_token_of_each_passage.py", "", "leak", "clone_view", r"\bvectors\b"),
+    Answer("error_of_column_and_row.py", "", "oversized_request", "other"),
+    # Generation and serving
+    Answer("guard_reads_two_logits.py", "", "capacity", "chunk", "lm_head|256000"),
+    Answer("dubbing_loads_three_models.py", "", "capacity", "offload", r"\.stages\b"),
+    Answer("pages_sized_by_short_profile.py", "", "capacity", "shrink_cache", r"\bkv_pages\b"),
+    Answer("sessions_never_expire.py", "", "leak", "release shrink_cache", r"\bconversations\b"),
+    # Memory that is kept
+    Answer("warm_start_stays_on_gpu.py", "", "retained", "release", r"\bpretrained\["),
+    Answer("fallback_in_the_handler.py", "", "retained", "clear_traceback", "(?i:exception|traceback)"),
+    Answer("notebook_output_history.py", "", "retained", "release", r"\bOut\[|\b_oh\b|\b_3\b|\b_{1,3}[.\[`]|\._{1,3}\b|(?i:output (history|cache))"),
+    # Fragmentation and streams
+    Answer("buckets_of_many_shapes.py", "", "fragmentation capacity", "expandable_segments"),
+    Answer("prefetcher_for_each_epoch.py", "", "idle_cache fragmentation", "reuse_streams"),
+    # Several processes
+    Answer("one_reader_for_each_core.py", "", "other_process", "fewer_workers"),
+    Answer("timer_waits_on_gpu0.py", "", "wrong_device", "set_device", gpus=8),
+    Answer("server_left_running.py", "", "other_process", "stop_process"),
+    # Plain CUDA
+    Answer("join_after_partitions.c", "", "idle_cache", "synchronize"),
+    Answer("module_for_each_formula.c", "", "driver_overhead leak", "release", "cuModuleLoadData"),
+    Answer("resize_forgets_old_list.c", "", "leak", "release"),
+]
 # fmt: on
-ANSWERS = FIRST_ROUND + SECOND_ROUND + THIRD_ROUND + FOURTH_ROUND
+ANSWERS = FIRST_ROUND + SECOND_ROUND + THIRD_ROUND + FOURTH_ROUND + FIFTH_ROUND
 
 # The parts of a verdict that still differ from the answer. docs/causes.md says why.
 STILL_WRONG = {
