@@ -55,7 +55,7 @@ struct cmt_objects_adapter {
     /* Claims the blocks of an object that has a family, and reaches the children that it knows. */
     void (*inspect)(struct cmt_heap_walk *walk, uint32_t index, uint8_t family);
 
-    /* Follows the autograd graph of an object that it has pushed on `graphs`. */
+    /* Follows the autograd graph from a node that it has pushed on `graphs`. */
     void (*follow_graph)(struct cmt_heap_walk *walk, uint32_t index);
 };
 

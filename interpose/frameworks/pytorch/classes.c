@@ -80,8 +80,7 @@ static void reach_gradient(struct cmt_heap_walk *walk, uint32_t index, uintptr_t
     if (added == CMT_NONE || wrapper)
         return;
     cmt_cxx_claim_tensor(walk, added, CMT_USE_GRADIENT, gradient);
-    if (cmt_cxx_node(walk, gradient))
-        cmt_heap_walk_push(walk, &walk->graphs, added);
+    cmt_graph_note(walk, added, gradient);
 }
 
 static void inspect_tensor(struct cmt_heap_walk *walk, uint32_t index, bool is_parameter)
@@ -97,8 +96,7 @@ static void inspect_tensor(struct cmt_heap_walk *walk, uint32_t index, bool is_p
         use = CMT_MIN(use, CMT_USE_NONE);
     cmt_heap_walk_reach_attributes(walk, index, use);
     reach_gradient(walk, index, cmt_cxx_gradient(walk, tensor));
-    if (cmt_cxx_node(walk, tensor))
-        cmt_heap_walk_push(walk, &walk->graphs, index);
+    cmt_graph_note(walk, index, tensor);
 }
 
 /* A module keeps these in dictionaries, and shows them as its attributes. */

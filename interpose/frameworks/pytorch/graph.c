@@ -166,13 +166,13 @@ static void claim_node(struct cmt_heap_walk *walk, uint32_t index, uintptr_t edg
     }
 }
 
-static void reach_node(struct cmt_heap_walk *walk, uint32_t tensor, uintptr_t node)
+static uint32_t reach_node(struct cmt_heap_walk *walk, uint32_t tensor, uintptr_t node)
 {
-    cmt_heap_walk_reach(walk, (struct cmt_reached_object){.address = (const void *)node,
-                                                          .parent = tensor,
-                                                          .edge = CMT_EDGE_GRAPH,
-                                                          .use = CMT_USE_SAVED,
-                                                          .is_native = true});
+    return cmt_heap_walk_reach(walk, (struct cmt_reached_object){.address = (const void *)node,
+                                                                 .parent = tensor,
+                                                                 .edge = CMT_EDGE_GRAPH,
+                                                                 .use = CMT_USE_SAVED,
+                                                                 .is_native = true});
 }
 
 static void visit_node(struct cmt_heap_walk *walk, uint32_t index)
@@ -193,15 +193,20 @@ static void visit_node(struct cmt_heap_walk *walk, uint32_t index)
     }
 }
 
+void cmt_graph_note(struct cmt_heap_walk *walk, uint32_t index, uintptr_t tensor)
+{
+    uint32_t node = reach_node(walk, index, cmt_cxx_node(walk, tensor));
+
+    if (node != CMT_NONE)
+        cmt_heap_walk_push(walk, &walk->graphs, node);
+}
+
 void cmt_graph_follow(struct cmt_heap_walk *walk, uint32_t index)
 {
     const struct cmt_reached_object *objects = walk->reached.objects;
     uint32_t first = walk->reached.count;
-    uintptr_t tensor = objects[index].is_native
-                           ? (uintptr_t)objects[index].address
-                           : cmt_cxx_unwrap(walk, objects[index].address, CMT_CXX_TENSOR);
 
-    reach_node(walk, index, cmt_cxx_node(walk, tensor));
+    visit_node(walk, index);
     /* Nodes join the end of the table as they are reached, so it is their queue too. */
     for (uint32_t i = first; i < walk->reached.count && !cmt_heap_walk_must_stop(walk); i++)
         if (objects[i].edge == CMT_EDGE_GRAPH)

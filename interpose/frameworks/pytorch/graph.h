@@ -5,7 +5,13 @@
 
 #include "interpose/keepers/heap_walk.h"
 
-/* Claims, for a reached tensor, what its graph has saved and no earlier graph shares. */
+/*
+ * Gives a reached tensor its own node, if it has one. No other tensor's graph then goes past that
+ * node, so a recurrent state keeps the steps before it, and the loss that follows from it does not.
+ */
+void cmt_graph_note(struct cmt_heap_walk *walk, uint32_t index, uintptr_t tensor);
+
+/* Claims, for a noted node's tensor, what its graph has saved and no other graph has claimed. */
 void cmt_graph_follow(struct cmt_heap_walk *walk, uint32_t index);
 
 /* The same for the `ctx` of an autograd.Function, whose built-in part has this size. */

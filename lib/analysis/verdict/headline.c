@@ -130,7 +130,10 @@ const char *cmt_headline_failure(const struct cmt_inquiry *inquiry)
         APPEND(inquiry, text, CALLED_FROM, .stack = caller);
     if (tensor.module)
         APPEND(inquiry, text, IN_MODULE, .name = tensor.module);
-    if (node)
+    if (node && tensor.forward_stack &&
+        sites->origins[tensor.forward_stack].site != sites->origins[failure->stack].site)
+        APPEND(inquiry, text, IN_BACKWARD_OF, .name = node, .stack = tensor.forward_stack);
+    else if (node)
         APPEND(inquiry, text, IN_BACKWARD, .name = node);
     return text;
 }

@@ -199,6 +199,15 @@ static bool is_of_old_model(const struct search *search, const struct cmt_block 
     return search->model_step && block->step + (kind == CMT_KIND_PARAMETERS) <= search->model_step;
 }
 
+/* What is made once, such as a cache after a trial pass, belongs to no step. */
+static bool is_made_again(const struct cmt_snapshot *snapshot, const struct cmt_block *block)
+{
+    const struct cmt_account *account = &snapshot->accounts[block->account];
+
+    return account->allocation_count > account->live.count ||
+           account->stack == snapshot->failure.stack;
+}
+
 static enum cmt_held judge_block(const struct search *search, size_t index,
                                  const struct cmt_kept *keeper)
 {
@@ -223,7 +232,8 @@ static enum cmt_held judge_block(const struct search *search, size_t index,
     if (is_data && judge_copy(search, block, keeper))
         return judge_copy(search, block, keeper);
     return is_data && is_earlier && keeper->first_step &&
-                   keeper->first_step + 1 == snapshot->steps.count
+                   keeper->first_step + 1 == snapshot->steps.count &&
+                   (kind == CMT_KIND_ACTIVATIONS || is_made_again(snapshot, block))
                ? CMT_HELD_PREVIOUS_STEP
                : CMT_HELD_IN_USE;
 }

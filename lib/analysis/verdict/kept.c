@@ -4,8 +4,12 @@
 #include "lib/analysis/verdict/causes.h"
 #include "lib/analysis/verdict/holdings.h"
 #include "lib/base/text.h"
+#include "lib/snapshot/log.h"
 
 #define LEAKS_NAMED 3
+
+/* A network's layers may widen a few times in a row, but not this often. */
+#define LEAST_OUTGROWN 6
 
 /* PyTorch's smallest block, which a single number takes. */
 #define SCALAR_BYTES 512
@@ -147,12 +151,43 @@ static bool only_loads(const struct cmt_inquiry *inquiry)
                steps[count - 1].start_bytes;
 }
 
+/*
+ * A buffer that is outgrown only now and then shows no steps. But a model's weights are not each
+ * larger than the last. Returns what the failing line holds, if all its blocks were.
+ */
+static struct cmt_amount find_outgrown(const struct cmt_inquiry *inquiry)
+{
+    const struct cmt_snapshot *snapshot = inquiry->snapshot;
+    struct cmt_amount held = {0};
+    struct cmt_arena scratch = {0};
+    uint64_t last_bytes = 0;
+    struct cmt_log log;
+    bool grows = !snapshot->steps.count && !cmt_log_unpack(snapshot, &scratch, &log);
+
+    for (size_t i = 0; grows && i < log.count; i++) {
+        const struct cmt_log_entry *entry = &log.entries[i];
+
+        if (entry->kind != CMT_LOG_TAKE ||
+            snapshot->accounts[entry->account].stack != inquiry->failure->stack)
+            continue;
+        grows = entry->size_bytes > last_bytes && entry->partner == CMT_NONE;
+        last_bytes = entry->size_bytes;
+        held = (struct cmt_amount){held.bytes + last_bytes, held.count + 1};
+    }
+    cmt_arena_release(&scratch);
+    return grows && held.count >= LEAST_OUTGROWN && inquiry->request_bytes > last_bytes
+               ? held
+               : (struct cmt_amount){0};
+}
+
 struct cmt_suspicion cmt_weigh_leak(const struct cmt_inquiry *inquiry)
 {
     struct growth sum = sum_leaks(inquiry);
     struct cmt_stock holdings[CMT_HELD_COUNT];
     const struct cmt_kept *keeper;
 
+    if (!sum.bytes && (sum.bytes = find_outgrown(inquiry).bytes))
+        return (struct cmt_suspicion){.bytes = sum.bytes, .ceiling = CMT_CONFIDENCE_MEDIUM};
     if (sum.is_asking)
         sum.bytes += inquiry->request_bytes;
     cmt_holdings_find(inquiry, holdings);
@@ -206,6 +241,14 @@ static void explain_unkept_leak(struct cmt_inquiry *inquiry, struct growth sum)
                    .stack = cmt_sites_model_call(&inquiry->analysis->sites, leak->stack));
 }
 
+static void explain_outgrown(struct cmt_inquiry *inquiry, uint64_t bytes)
+{
+    CMT_SUMMARIZE(inquiry, OUTGROWN, .stack = inquiry->stack, .bytes = bytes,
+                  .count = find_outgrown(inquiry).count);
+    cmt_inquiry_name_owners(inquiry, CMT_MEMORY_DEVICE);
+    CMT_ADVISE(inquiry, FREE_OUTGROWN, .stack = inquiry->stack, .bytes = bytes);
+}
+
 void cmt_explain_leak(struct cmt_inquiry *inquiry, uint64_t bytes)
 {
     struct growth sum = sum_leaks(inquiry);
@@ -213,11 +256,12 @@ void cmt_explain_leak(struct cmt_inquiry *inquiry, uint64_t bytes)
     const struct cmt_kept *keeper;
     double gain_bytes;
 
-    (void)bytes;
     cmt_holdings_find(inquiry, holdings);
     if (!(keeper = holding->keeper)) {
         if (sum.largest)
             explain_unkept_leak(inquiry, sum);
+        else
+            explain_outgrown(inquiry, bytes);
         return;
     }
     if (sum.largest && (sum.largest->shape == CMT_LEAK_REGROWN || !keeper->first_step))

@@ -3,6 +3,8 @@
 #include "lib/analysis/verdict/causes.h"
 #include "lib/analysis/verdict/holdings.h"
 
+#define SET_ASIDE_NAMES "cache pool arena workspace reserve k_buffer v_buffer kv page slab"
+
 #define HOLDS(inquiry, bytes, share) cmt_work_holds(&(inquiry)->work, bytes, CMT_WORK_##share)
 
 static uint32_t model_call(const struct cmt_inquiry *inquiry, uint32_t stack)
@@ -78,7 +80,7 @@ static void offer_for_standing_data(struct cmt_inquiry *inquiry)
         !HOLDS(inquiry, inquiry->work.bytes[CMT_KIND_OTHER], MOST) ||
         (keeper->traits & (CMT_KEEPER_EXCEPTION | CMT_KEEPER_UNREACHABLE)))
         return;
-    if (cmt_names_contain_any(keeper->path, "cache pool arena workspace reserve k_buffer v_buffer"))
+    if (cmt_names_contain_any(keeper->path, SET_ASIDE_NAMES))
         CMT_ADVISE(inquiry, SHRINK_RESERVED, .stack = keeper->stack);
     else if (keeper->amount.bytes > inquiry->work.batch_bytes &&
              keeper->amount.bytes > inquiry->work.result.bytes)
@@ -297,13 +299,13 @@ void cmt_offer_less_work(struct cmt_inquiry *inquiry)
     if (!work->larger.is_outlier)
         offer_smaller_cache(inquiry);
     cmt_offer_expandable_segments(inquiry);
+    offer_for_standing_data(inquiry);
     if (work->larger.batch)
         offer_smaller_batch(inquiry);
     else if (work->larger.ratio)
         CMT_ADVISE(inquiry, CAP_INPUT, .stack = model_call(inquiry, inquiry->stack));
     if (work->larger.ratio)
         offer_smaller_cache(inquiry);
-    offer_for_standing_data(inquiry);
     offer_for_idle_weights(inquiry);
     if (is_batch)
         offer_for_activations(inquiry);

@@ -184,6 +184,8 @@ static void find_result(const struct cmt_analysis *analysis, uint64_t request_by
         }
     }
     bytes += request_bytes;
+    /* A gradient is as large as the result that it is of, and that is the line to change. */
+    stack = description->forward_stack ? description->forward_stack : stack;
     if (count > MOST_COPIES || (double)bytes < DWARFING_SHARE * (double)work->batch_bytes)
         return;
     work->result = (struct cmt_result){bytes, stack, CMT_RESULT_OTHER,

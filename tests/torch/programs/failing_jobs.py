@@ -485,6 +485,33 @@ def longer_recurrence(fixed):
 
 
 @job
+def state_that_is_never_cut(fixed):
+    cell = network(4)
+    cell.state = batch(8192)
+    for _ in steps(40):
+        cell.state = cell(cell.state.detach() if fixed else cell.state)
+        guesses = cell.state * 2
+        loss = guesses.sum()
+        loss.backward(retain_graph=True)
+
+
+@job
+def failure_in_the_backward_pass(fixed):
+    model = network(1)
+    scores = model(batch(4000 if fixed else 8000)) @ batch(40000).T
+    nn.functional.cross_entropy(scores, torch.zeros(len(scores), device="cuda").long()).backward()
+
+
+@job
+def room_set_aside_after_a_trial(fixed):
+    model, pages = network(2).eval(), []
+    with torch.no_grad():
+        for size in 512, 1 << 16:
+            model(batch(size))
+            pages = pages or [batch(1 << 16) for _ in range(10 if fixed else 13)]
+
+
+@job
 def tasks_at_once(fixed):
     async def serve():
         async with seats:
