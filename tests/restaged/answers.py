@@ -183,6 +183,5 @@ ANSWERS = FIRST_ROUND + SECOND_ROUND + THIRD_ROUND + FOURTH_ROUND + FIFTH_ROUND
 # The parts of a verdict that still differ from the answer. docs/causes.md says why.
 STILL_WRONG = {
     "attack_tracks_best.py": ["fix"],
-    "translators_on_gpu0.py": ["culprit"],
     "detector_subdivisions.c": ["fix"],
 }

@@ -77,7 +77,6 @@ static void add_block(struct cmt_kept *row, const struct cmt_snapshot *snapshot,
     row->amount.bytes += block->size_bytes;
     row->amount.count++;
     row->graph_bytes += keeper->traits & CMT_KEEPER_THROUGH_GRAPH ? block->size_bytes : 0;
-    row->view_bytes += keeper->traits & CMT_KEEPER_SMALL_VIEW ? block->size_bytes : 0;
     row->tensor_count = CMT_MAX(row->tensor_count, keeper->tensor_count);
     row->dtype = row->dtype && *dtype && strcmp(row->dtype, dtype) == 0 ? dtype : NULL;
     row->shape = row->shape == block->description.shape ? row->shape : 0;
@@ -114,8 +113,6 @@ static struct cmt_kept make_row(const struct cmt_sites *sites, const struct grou
     for (size_t bit = 0; bit < CMT_KEEPER_TRAIT_COUNT; bit++)
         row.traits |= (uint32_t)(trait_bytes[bit] > row.amount.bytes / 2) << bit;
     row.stack = snapshot->accounts[largest->account].stack;
-    row.site = sites->origins[row.stack].site;
-    row.via = sites->origins[row.stack].via;
     return row;
 }
 

@@ -12,14 +12,11 @@ struct cmt_kept {
     struct cmt_amount amount;
     uint32_t traits;       /* the bits of enum cmt_keeper_trait that most of its bytes have */
     uint64_t graph_bytes;  /* kept only through autograd's graph: what detach() would free */
-    uint64_t view_bytes;   /* in blocks of which only small views are kept */
     uint64_t tensor_count; /* how many tensors the folded path stands for, at least */
     const char *dtype;     /* NULL where they differ, or are not known */
     uint32_t shape;        /* an index into the snapshot's shapes; likewise 0 */
     uint32_t stack;        /* of its largest block */
-    uint32_t site;         /* frames of that stack, or CMT_NONE */
-    uint32_t via;
-    uint32_t first_step; /* in which its oldest and its newest block were taken */
+    uint32_t first_step;   /* in which its oldest and its newest block were taken */
     uint32_t last_step;
 };
 

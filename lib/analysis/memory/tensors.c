@@ -76,7 +76,6 @@ struct cmt_tensor cmt_tensors_describe(const struct cmt_snapshot *snapshot,
         .operator_name = cmt_tensors_operator(snapshot, stack, arena),
         .module = if_known(instance->path),
         .module_class = if_known(instance->class_name),
-        .module_in_eval_mode = instance->in_eval_mode,
         .forward_stack = description->forward_stack,
     };
 

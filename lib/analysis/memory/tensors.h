@@ -16,7 +16,6 @@ struct cmt_tensor {
     const char *operator_name; /* "linear" */
     const char *module;        /* "model.layers.3.mlp" */
     const char *module_class;  /* "LlamaMLP": known even without a walk */
-    bool module_in_eval_mode;
     uint32_t forward_stack; /* if made in a backward pass, the forward line that it is of; or 0 */
 };
 

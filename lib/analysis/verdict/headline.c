@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "lib/base/order.h"
 #include "lib/base/text.h"
 #include "lib/snapshot/codes.h"
 
@@ -77,8 +78,8 @@ static const char *describe_attempt(const struct cmt_inquiry *inquiry, const cha
 }
 
 /*
- * A site may be in a helper that lives elsewhere. Returns the innermost part of the stack that is
- * in the folder of the program's script, if that is another line; or else the empty stack.
+ * A site may be in a helper or a model that many programs share. Returns the innermost part of the
+ * stack that is in another file, in the folder of the program's script; or else the empty stack.
  */
 static uint32_t find_own_caller(const struct cmt_sites *sites, uint32_t stack)
 {
@@ -96,8 +97,9 @@ static uint32_t find_own_caller(const struct cmt_sites *sites, uint32_t stack)
         uint32_t site = sites->origins[at].site;
         const char *file = site == CMT_NONE ? NULL : snapshot->frames[site].file;
 
-        if (file && !strncmp(file, script, (size_t)(cmt_text_basename(script) - script)))
-            return site == sites->origins[stack].site ? CMT_STACK_EMPTY : at;
+        if (file && !strncmp(file, script, (size_t)(cmt_text_basename(script) - script)) &&
+            cmt_order_strings(file, snapshot->frames[sites->origins[stack].site].file))
+            return at;
     }
     return CMT_STACK_EMPTY;
 }

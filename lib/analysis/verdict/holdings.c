@@ -193,7 +193,7 @@ static bool is_of_old_model(const struct search *search, const struct cmt_block 
 {
     const struct cmt_inquiry *inquiry = search->inquiry;
 
-    if (!inquiry->work.has_trained &&
+    if (!inquiry->work.training.has_trained &&
         cmt_pipeline_is_beside(inquiry->snapshot, search->model, block->description.instance))
         return false;
     return search->model_step && block->step + (kind == CMT_KIND_PARAMETERS) <= search->model_step;
@@ -276,7 +276,7 @@ void cmt_holdings_find(const struct cmt_inquiry *inquiry, struct cmt_stock holdi
     const struct cmt_snapshot *snapshot = inquiry->snapshot;
     const struct cmt_keepers *keepers = &inquiry->analysis->keepers;
     struct search search = {.inquiry = inquiry};
-    struct cmt_arena scratch = {0};
+    CMT_SCRATCH_ARENA(scratch);
     uint8_t *reasons = CMT_ARENA_NEW(&scratch, uint8_t, snapshot->block_count);
     size_t count = prepare(&search, &scratch) ? snapshot->block_count : 0;
 
@@ -299,5 +299,4 @@ void cmt_holdings_find(const struct cmt_inquiry *inquiry, struct cmt_stock holdi
                          snapshot->keepers[snapshot->blocks[i].keeper].traits,
                          snapshot->blocks[i].size_bytes);
     inquiry->arena->failed |= scratch.failed;
-    cmt_arena_release(&scratch);
 }

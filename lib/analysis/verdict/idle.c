@@ -175,7 +175,7 @@ struct cmt_suspicion cmt_weigh_fragmentation(const struct cmt_inquiry *inquiry)
     bool may_outgrow =
         inquiry->fit.need_is_lower_bound && work->saved_bytes > inquiry->holes.idle_bytes;
     bool will_outgrow =
-        (may_outgrow && (work->needs_no_backward || work->larger.is_outlier)) ||
+        (may_outgrow && (work->training.needs_no_backward || work->larger.is_outlier)) ||
         (inquiry->fit.need_is_lower_bound && work->yet_to_keep_bytes > inquiry->holes.idle_bytes);
 
     /* Holes are not the cause if the work would not fit without them, or would outgrow them. */

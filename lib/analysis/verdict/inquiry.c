@@ -150,7 +150,7 @@ struct cmt_inquiry cmt_inquiry_open(const struct cmt_job *job, struct cmt_arena 
 static struct cmt_fit find_fit(const struct cmt_inquiry *inquiry)
 {
     struct cmt_fit_request request = {inquiry->job->traced_batch, .other = inquiry->job->other_run};
-    struct cmt_arena scratch = {0};
+    CMT_SCRATCH_ARENA(scratch);
     uint64_t entry_count = 0;
     struct cmt_fit fit;
     int result;
@@ -159,7 +159,6 @@ static struct cmt_fit find_fit(const struct cmt_inquiry *inquiry)
         entry_count += inquiry->snapshot->log_parts[i].entry_count;
     request.skips_batches = !request.traced_batch && entry_count > MOST_ENTRIES_FOR_BATCHES;
     result = cmt_fit_find(inquiry->analysis, inquiry->failure->device, &request, &scratch, &fit);
-    cmt_arena_release(&scratch);
     if (result || !fit.found || !fit.failed || fit.room_bytes == CMT_UNKNOWN)
         return (struct cmt_fit){0};
     fit.kind_bytes = fit.account_bytes = NULL;

@@ -92,7 +92,7 @@ static bool advise_on_small_values(struct cmt_inquiry *inquiry, const struct cmt
         /* A loss wants .item(). Any other value should have had no graph in the first place. */
         if (!keeps_scalars(inquiry, keeper)) {
             cmt_offer_no_grad(inquiry);
-        } else if (inquiry->work.trains && !inquiry->work.has_trained) {
+        } else if (inquiry->work.training.trains && !inquiry->work.training.has_trained) {
             cmt_inquiry_doubt(inquiry);
             CMT_SHOW(inquiry, NOT_YET_BACKWARD, 0);
             return CMT_ADVISE(inquiry, BACKWARD_EACH, .name = keeper->path, .stack = keeper->stack,
@@ -159,7 +159,7 @@ static struct cmt_amount find_outgrown(const struct cmt_inquiry *inquiry)
 {
     const struct cmt_snapshot *snapshot = inquiry->snapshot;
     struct cmt_amount held = {0};
-    struct cmt_arena scratch = {0};
+    CMT_SCRATCH_ARENA(scratch);
     uint64_t last_bytes = 0;
     struct cmt_log log;
     bool grows = !snapshot->steps.count && !cmt_log_unpack(snapshot, &scratch, &log);
@@ -174,7 +174,6 @@ static struct cmt_amount find_outgrown(const struct cmt_inquiry *inquiry)
         last_bytes = entry->size_bytes;
         held = (struct cmt_amount){held.bytes + last_bytes, held.count + 1};
     }
-    cmt_arena_release(&scratch);
     return grows && held.count >= LEAST_OUTGROWN && inquiry->request_bytes > last_bytes
                ? held
                : (struct cmt_amount){0};
@@ -277,10 +276,10 @@ void cmt_explain_leak(struct cmt_inquiry *inquiry, uint64_t bytes)
     if (keeper->traits & CMT_KEEPER_UNREACHABLE)
         CMT_SHOW(inquiry, GARBAGE, .bytes = holding->bytes, .name = keeper->path);
     if (!advise_by_traits(inquiry, holding) && !advise_on_small_values(inquiry, holding))
-        cmt_inquiry_advise(inquiry,
-                           inquiry->work.trains ? CMT_ADVICE_BOUND : CMT_ADVICE_BOUND_RESULTS,
-                           CMT_FACTS(.name = name_entries(inquiry, keeper), .stack = keeper->stack,
-                                     .bytes = holding->own_bytes));
+        cmt_inquiry_advise(
+            inquiry, inquiry->work.training.trains ? CMT_ADVICE_BOUND : CMT_ADVICE_BOUND_RESULTS,
+            CMT_FACTS(.name = name_entries(inquiry, keeper), .stack = keeper->stack,
+                      .bytes = holding->own_bytes));
     name_leaks(inquiry);
     if (!sum.largest)
         CMT_SHOW(inquiry, KEPT_FROM, .name = keeper->path, .bytes = keeper->amount.bytes,

@@ -116,7 +116,7 @@ struct cmt_larger_step cmt_larger_step_find(const struct cmt_snapshot *snapshot,
     const struct cmt_recent_step *steps = snapshot->recent_steps;
     size_t count = snapshot->recent_step_count;
     struct cmt_larger_step found = {.pass_count = count ? steps[count - 1].backward_count : 0};
-    struct cmt_arena scratch = {0};
+    CMT_SCRATCH_ARENA(scratch);
     uint64_t rise_bytes = 0, most_takes = 0;
     bool is_ramp = false;
 
@@ -152,6 +152,5 @@ struct cmt_larger_step cmt_larger_step_find(const struct cmt_snapshot *snapshot,
     else
         compare_batches(snapshot, &found);
     arena->failed |= scratch.failed;
-    cmt_arena_release(&scratch);
     return found;
 }

@@ -17,7 +17,7 @@ void cmt_offer_no_grad(struct cmt_inquiry *inquiry)
 {
     const struct cmt_work *work = &inquiry->work;
 
-    if (work->needs_no_backward && HOLDS(inquiry, work->saved_bytes, NOTICEABLE) &&
+    if (work->training.needs_no_backward && HOLDS(inquiry, work->saved_bytes, NOTICEABLE) &&
         CMT_ADVISE(inquiry, NO_GRAD,
                    .stack = model_call(inquiry, work->stacks[CMT_KIND_ACTIVATIONS]),
                    .allocator = work->allocator))
@@ -133,11 +133,11 @@ static void offer_smaller_batch(struct cmt_inquiry *inquiry)
             facts.name =
                 CMT_WORDS(inquiry, BATCH_TIMES, .name = cmt_fit_factor(batch->factor).text);
     }
-    cmt_inquiry_foresee(
-        cmt_inquiry_advise(inquiry,
-                           work->trains ? CMT_ADVICE_SMALLER_BATCH : CMT_ADVICE_SMALLER_EVAL_BATCH,
-                           &facts),
-        saving);
+    cmt_inquiry_foresee(cmt_inquiry_advise(inquiry,
+                                           work->training.trains ? CMT_ADVICE_SMALLER_BATCH
+                                                                 : CMT_ADVICE_SMALLER_EVAL_BATCH,
+                                           &facts),
+                        saving);
 }
 
 static void offer_checkpointing(struct cmt_inquiry *inquiry)
@@ -145,12 +145,12 @@ static void offer_checkpointing(struct cmt_inquiry *inquiry)
     const struct cmt_work *work = &inquiry->work;
     uint64_t bytes = inquiry->work.knows_keepers ? work->saved_bytes : work->batch_bytes;
 
-    if (work->trains && !work->recomputes &&
+    if (work->training.trains && !work->training.recomputes &&
         HOLDS(inquiry, bytes - CMT_MIN(bytes, work->result.bytes), MATTERS))
         cmt_inquiry_foresee(
             cmt_inquiry_advise(inquiry,
-                               work->saves_in_eval ? CMT_ADVICE_CHECKPOINT_IN_EVAL
-                                                   : CMT_ADVICE_CHECKPOINT,
+                               work->training.saves_in_eval ? CMT_ADVICE_CHECKPOINT_IN_EVAL
+                                                            : CMT_ADVICE_CHECKPOINT,
                                CMT_FACTS(.stack = work->stacks[CMT_KIND_ACTIVATIONS],
                                          .allocator = work->allocator)),
             inquiry->fit.checkpointing);
@@ -202,22 +202,23 @@ static bool batch_is_nearly_one(const struct cmt_work *work)
 static void offer_for_activations(struct cmt_inquiry *inquiry)
 {
     const struct cmt_work *work = &inquiry->work;
-    bool may_only_infer = !inquiry->snapshot->walk.optimizer_count && !work->has_trained;
+    bool may_only_infer = !inquiry->snapshot->walk.optimizer_count && !work->training.has_trained;
 
-    if (work->doubtful_saver)
+    if (work->training.doubtful_saver)
         CMT_ADVISE(inquiry, NO_GRAD_IF, .allocator = work->allocator,
-                   .stack = model_call(inquiry, work->doubtful_saver));
-    if (work->saves_in_eval)
+                   .stack = model_call(inquiry, work->training.doubtful_saver));
+    if (work->training.saves_in_eval)
         offer_checkpointing(inquiry);
-    if (work->trains ? !batch_is_nearly_one(work) : is_loss(work) && !work->batch_is_one)
+    if (work->training.trains ? !batch_is_nearly_one(work) : is_loss(work) && !work->batch_is_one)
         offer_smaller_batch(inquiry);
     cmt_offer_chunks(inquiry);
     offer_checkpointing(inquiry);
-    if (!work->trains && (work->batch_is_one || !HOLDS(inquiry, work->batch_bytes, MATTERS)) &&
+    if (!work->training.trains &&
+        (work->batch_is_one || !HOLDS(inquiry, work->batch_bytes, MATTERS)) &&
         HOLDS(inquiry, work->bytes[CMT_KIND_PARAMETERS], MOST))
         offer_halved_weights(inquiry);
     offer_smaller_batch(inquiry);
-    if (may_only_infer && !work->needs_no_backward &&
+    if (may_only_infer && !work->training.needs_no_backward &&
         (work->saved_bytes || !inquiry->work.knows_keepers))
         CMT_ADVISE(inquiry, NO_GRAD_IF, .allocator = work->allocator,
                    .stack = model_call(inquiry, inquiry->stack));
@@ -274,7 +275,7 @@ static bool batch_matters(const struct cmt_inquiry *inquiry)
         return true;
     return HOLDS(inquiry, work->batch_bytes, NOTICEABLE) &&
            (batch->known ? batch->factor > 0
-                         : !work->trains && work->batch_bytes / 2 >= inquiry->short_bytes);
+                         : !work->training.trains && work->batch_bytes / 2 >= inquiry->short_bytes);
 }
 
 /* Those that change no result come first; then those for whatever holds most. */

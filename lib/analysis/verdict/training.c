@@ -2,6 +2,9 @@
 
 #include "lib/analysis/sites/frame_names.h"
 
+/* A second model matters if what it saves is this part of all that is in use. */
+#define TEACHER_ONE_IN 5
+
 struct saved {
     uint64_t bytes;
     uint64_t largest_bytes;
@@ -91,49 +94,55 @@ static bool has_checkpointing(const struct cmt_sites *sites)
 }
 
 /* Some programs train in evaluation mode, and some evaluate in training mode. */
-static void judge_saved(const struct cmt_analysis *analysis, struct cmt_work *work)
+static void judge_saved(const struct cmt_analysis *analysis, uint32_t saver,
+                        struct cmt_training *training)
 {
     const struct cmt_snapshot *snapshot = analysis->snapshot;
     size_t count = snapshot->recent_step_count;
     const struct cmt_recent_step *last = count > 1 ? &snapshot->recent_steps[count - 2] : NULL;
     struct saved in_training = sum_saved(snapshot, false), in_eval = sum_saved(snapshot, true);
-    uint32_t saver = work->stacks[CMT_KIND_ACTIVATIONS];
     bool has_optimizer = snapshot->walk.optimizer_count, is_new = !has_run_before(snapshot, saver);
     bool last_had_none = last && !last->backward_count &&
                          last->number >= snapshot->steps.loop_start &&
                          snapshot->steps.evidence != CMT_EVIDENCE_LOOP;
 
-    work->needs_no_backward = work->saves_in_eval
-                                  ? last_had_none || (work->has_trained ? is_new : !has_optimizer)
-                                  : last_had_none && (work->has_trained || !has_optimizer);
-    if (work->needs_no_backward)
+    training->needs_no_backward =
+        training->saves_in_eval ? last_had_none || (training->has_trained ? is_new : !has_optimizer)
+                                : last_had_none && (training->has_trained || !has_optimizer);
+    if (training->needs_no_backward)
         return;
     /* A teacher, or a model for reference, has only been put in evaluation mode. */
-    if (in_training.bytes && cmt_work_holds(work, in_eval.bytes, CMT_WORK_MATTERS) &&
+    if (in_training.bytes &&
+        in_eval.bytes >=
+            analysis->ledgers[snapshot->failure.device].in_use_bytes / TEACHER_ONE_IN &&
         learns_in_eval_mode(analysis))
-        work->doubtful_saver = in_eval.stack;
+        training->doubtful_saver = in_eval.stack;
     /* No layer is in training mode; or training went well, and now a new line calls the model. */
     else if (is_new &&
              ((in_eval.bytes && !in_training.bytes) ||
               (last && last->backward_count && !has_other_callers(&analysis->sites, saver))))
-        work->doubtful_saver = saver;
+        training->doubtful_saver = saver;
 }
 
-void cmt_training_find(const struct cmt_analysis *analysis, struct cmt_work *work)
+struct cmt_training cmt_training_find(const struct cmt_analysis *analysis, uint32_t saver,
+                                      bool knows_keepers)
 {
     const struct cmt_snapshot *snapshot = analysis->snapshot;
+    const struct cmt_device_kinds *kinds = &analysis->kinds.devices[snapshot->failure.device];
     size_t count = snapshot->recent_step_count;
     bool in_backward =
         analysis->sites.origins[snapshot->failure.stack].purpose == CMT_PURPOSE_GRADIENTS ||
         (count && snapshot->recent_steps[count - 1].backward_count);
+    struct cmt_training training = {
+        .has_trained = has_any_backward(&analysis->sites),
+        .recomputes = has_checkpointing(&analysis->sites),
+        .saves_in_eval = sum_saved(snapshot, true).bytes > sum_saved(snapshot, false).bytes,
+    };
 
-    work->has_trained = has_any_backward(&analysis->sites);
-    work->recomputes = has_checkpointing(&analysis->sites);
-    work->saves_in_eval = sum_saved(snapshot, true).bytes > sum_saved(snapshot, false).bytes;
     /* A pass that ended in an exception says nothing of what would have followed it. */
-    if (!in_backward &&
-        work->saved_bytes > analysis->kinds.devices[snapshot->failure.device].exception_bytes)
-        judge_saved(analysis, work);
-    work->trains = !work->needs_no_backward &&
-                   (in_backward || (work->knows_keepers ? work->saved_bytes : work->has_trained));
+    if (!in_backward && kinds->saved_bytes > kinds->exception_bytes)
+        judge_saved(analysis, saver, &training);
+    training.trains = !training.needs_no_backward &&
+                      (in_backward || (knows_keepers ? kinds->saved_bytes : training.has_trained));
+    return training;
 }

@@ -2,9 +2,19 @@
 #ifndef CMT_ANALYSIS_VERDICT_TRAINING_H
 #define CMT_ANALYSIS_VERDICT_TRAINING_H
 
-#include "lib/analysis/verdict/work.h"
+#include "lib/analysis/memory/analysis.h"
 
-/* Fills in what `work` says of that. Its sizes and stacks by kind must be there already. */
-void cmt_training_find(const struct cmt_analysis *analysis, struct cmt_work *work);
+struct cmt_training {
+    bool trains;             /* the present loop has run a backward pass, or is about to */
+    bool has_trained;        /* some backward pass has run */
+    bool needs_no_backward;  /* it saves activations, and will never use them */
+    bool saves_in_eval;      /* most of what is saved was made by layers in evaluation mode */
+    bool recomputes;         /* checkpointing is in effect */
+    uint32_t doubtful_saver; /* a stack that saves activations and seems only to evaluate; or 0 */
+};
+
+/* The failure must have a device. `saver` is the stack that holds most of its activations. */
+struct cmt_training cmt_training_find(const struct cmt_analysis *analysis, uint32_t saver,
+                                      bool knows_keepers);
 
 #endif

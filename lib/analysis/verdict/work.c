@@ -4,7 +4,6 @@
 
 #include "lib/analysis/sites/frame_names.h"
 #include "lib/analysis/verdict/pipeline.h"
-#include "lib/analysis/verdict/training.h"
 #include "lib/base/macros.h"
 
 /* A loss makes this many copies of its logits: cast, shifted, normalised, and their gradients. */
@@ -257,7 +256,7 @@ static void survey_weights(const struct cmt_analysis *analysis, struct cmt_work 
             continue;
         if (!cmt_pipeline_is_idle(snapshot, running, block->description.instance)) {
             counts[snapshot->instances[block->description.instance].has_run]++;
-        } else if (!work->trains) {
+        } else if (!work->training.trains) {
             work->idle_weight_bytes += block->size_bytes;
             if (!largest || block->size_bytes > largest->size_bytes)
                 largest = block;
@@ -306,17 +305,18 @@ struct cmt_work cmt_work_find(const struct cmt_analysis *analysis, uint64_t requ
 
     split_by_kind(analysis, request_bytes, &work);
     measure_batch(analysis, request_bytes, &work, arena);
-    cmt_training_find(analysis, &work);
+    work.training =
+        cmt_training_find(analysis, work.stacks[CMT_KIND_ACTIVATIONS], work.knows_keepers);
     survey_weights(analysis, &work);
     work.larger = cmt_larger_step_find(snapshot, request_bytes, arena);
     work.joins_results = joins_results(analysis, operator_name);
     work.computes_loss =
-        work.trains ||
+        work.training.trains ||
         (operator_name && cmt_names_contain_any(operator_name, "loss cross_entropy")) ||
         cmt_sites_passes_through(&analysis->sites, snapshot->failure.stack, "/transformers/loss/");
     work.step_is_foreach = operator_name && strstr(operator_name, "_foreach");
     work.has_growing_cache =
-        !work.trains && snapshot->steps.count > snapshot->steps.loop_start + 1 &&
+        !work.training.trains && snapshot->steps.count > snapshot->steps.loop_start + 1 &&
         !work.larger.is_outlier &&
         cmt_work_holds(&work, work.bytes[CMT_KIND_KV_CACHE], CMT_WORK_MATTERS) &&
         remakes_cache(analysis);

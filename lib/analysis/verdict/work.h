@@ -5,6 +5,7 @@
 #include "lib/analysis/memory/analysis.h"
 #include "lib/analysis/memory/tensors.h"
 #include "lib/analysis/verdict/larger_step.h"
+#include "lib/analysis/verdict/training.h"
 
 enum cmt_result_type {
     CMT_RESULT_OTHER,
@@ -31,16 +32,10 @@ struct cmt_work {
     uint64_t largest_weight_bytes;
     uint64_t idle_weight_bytes; /* in inference: of the models that are not running */
     const char *idle_keeper;    /* the path of the largest of those weights */
-    uint32_t doubtful_saver; /* a stack that saves activations and seems only to evaluate; or 0 */
 
     bool knows_keepers;     /* a walk of the heap has finished, or has found most of the memory */
-    bool trains;            /* the present loop has run a backward pass, or is about to */
     bool computes_loss;     /* so the logits of every position are needed */
-    bool has_trained;       /* some backward pass has run */
-    bool needs_no_backward; /* it saves activations, and will never use them */
-    bool saves_in_eval;     /* most of what is saved was made by layers in evaluation mode */
     bool joins_results;     /* the request is a line's first, and is for one copy of many tensors */
-    bool recomputes;        /* checkpointing is in effect */
     bool has_growing_cache; /* of keys and values: each step needs more than the last */
     bool step_is_foreach;   /* the optimizer that failed copies all parameters at once */
     bool batch_is_one;
@@ -55,6 +50,7 @@ struct cmt_work {
         struct cmt_tensor tensor;
     } result;
 
+    struct cmt_training training;
     struct cmt_larger_step larger;
 };
 
