@@ -174,6 +174,7 @@ static struct cmt_amount find_outgrown(const struct cmt_inquiry *inquiry)
         last_bytes = entry->size_bytes;
         held = (struct cmt_amount){held.bytes + last_bytes, held.count + 1};
     }
+    inquiry->arena->failed |= scratch.failed;
     return grows && held.count >= LEAST_OUTGROWN && inquiry->request_bytes > last_bytes
                ? held
                : (struct cmt_amount){0};
