@@ -177,8 +177,41 @@ FIFTH_ROUND = [
     Answer("module_for_each_formula.c", "", "driver_overhead leak", "release", "cuModuleLoadData"),
     Answer("resize_forgets_old_list.c", "", "leak", "release"),
 ]
+SIXTH_ROUND = [
+    # Training
+    Answer("captions_under_trainer.py", "", "capacity", "smaller_batch checkpointing"),
+    Answer("preference_pair.py", "hiyouga/LlamaFactory#10720", "capacity", "chunk shorter_input", "256000|lm_head|logits"),
+    Answer("scan_of_a_hall.py", "", "capacity", "shorter_input"),
+    Answer("dictionary_of_features.py", "", "capacity", "fused_optimizer"),
+    Answer("projectors_keep_history.py", "beijixiong3510/OWM#3", "leak", "detach no_grad", r"\bprojectors\b"),
+    Answer("every_ray_preloaded.py", "yenchenlin/nerf-pytorch#23", "capacity retained", "release offload", r"\brays_rgb\b"),
+    # Evaluation
+    Answer("flips_and_scales.py", "", "capacity", "no_grad", r"\b(segmenter|votes)\b"),
+    Answer("validation_draws_whole_view.py", "kwea123/ngp_pl#44", "capacity", "chunk smaller_batch", r"\bvalidate\b"),
+    Answer("tracker_remembers_every_frame.py", "facebookresearch/sam2#196", "leak", "release", r"\bframe_outputs\b|\boutputs\["),
+    # Generation and serving
+    Answer("adapter_for_each_customer.py", "huggingface/peft#738", "leak", "release", r"\.tuned\b|\blora_[AB]\b|\badd_adapter\b"),
+    Answer("beams_of_long_reports.py", "", "capacity", "smaller_batch shrink_cache", r"(?i:key-value)|\bKV\b|past_key_values|DynamicCache"),
+    Answer("experts_all_resident.py", "", "capacity", "offload", r"\bweights\["),
+    Answer("completion_of_a_repository.py", "", "capacity", "chunk", r"\bunembed\b|100352"),
+    # Notebooks and memory that is kept
+    Answer("retry_after_gather.py", "", "retained", "clear_traceback", r"(?i:exception|traceback)|\boutcomes?\b"),
+    Answer("notebook_forgets_optimizer.py", "", "retained", "release", r"\badamw\b"),
+    Answer("recursive_helper.py", "", "leak", "collect_cycles", r"\b(bisect|spectrogram)\b"),
+    # Fragmentation and streams
+    Answer("aspect_ratio_buckets.py", "", "fragmentation capacity", "expandable_segments"),
+    Answer("thread_and_stream_per_call.py", "", "idle_cache fragmentation", "reuse_streams"),
+    # Several processes
+    Answer("policy_sent_as_a_pickle.py", "leggedrobotics/rsl_rl#231", "wrong_device", "set_device", gpus=4),
+    Answer("self_play_actors.py", "", "other_process", "fewer_workers"),
+    Answer("rollout_engine_takes_most.py", "", "other_process idle_cache", "shrink_cache", r"\b(kv_blocks|serve)\b|(?i:child)"),
+    # Plain CUDA
+    Answer("renderer_uploads_scene.c", "ThomasKroes/exposure-render#23", "leak", "release"),
+    Answer("context_for_each_clip.c", "", "leak driver_overhead", "release", "cuCtxCreate|cuCtxDestroy"),
+    Answer("factors_after_assembly.c", "", "idle_cache", "synchronize"),
+]
 # fmt: on
-ANSWERS = FIRST_ROUND + SECOND_ROUND + THIRD_ROUND + FOURTH_ROUND + FIFTH_ROUND
+ANSWERS = FIRST_ROUND + SECOND_ROUND + THIRD_ROUND + FOURTH_ROUND + FIFTH_ROUND + SIXTH_ROUND
 
 # The parts of a verdict that still differ from the answer. docs/causes.md says why.
 STILL_WRONG = {
