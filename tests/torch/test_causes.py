@@ -58,6 +58,8 @@ JOBS = {
     "gradients_with_graphs": ("leak", "detach", r"(?s)weight\.grad .*zero_grad"),
     "copy_that_does_not_fit": ("capacity", "release", "copy of the weights at failing_jobs"),
     "float32_weights_beside_a_small_batch": ("capacity", "lower_precision", "bfloat16"),
+    "pair_before_any_backward": ("capacity", "smaller_batch", ""),
+    "weights_with_no_module": ("capacity", "offload", r"\bweights\["),
 }
 LIBRARY_JOBS = {
     "trainer_batch": ("capacity", "smaller_batch", "per_device_train_batch_size"),
@@ -83,6 +85,7 @@ NEVER = {
     "same_input_beside_new_state": {"shorter_input"},
     "raised_batch": {"shorter_input"},
     "frozen_critic": {"no_grad"},
+    "pair_before_any_backward": {"release"},
     "generation": {"expandable_segments"},
 }
 
@@ -177,6 +180,18 @@ def test_nothing_is_advised_that_is_in_force_or_cannot_be_followed(attempts, nam
 
 def test_a_pass_that_raised_is_not_taken_for_one_with_no_backward(attempts):
     assert "runs none" not in str(attempts["retry_on_a_thread", False].verdict.evidence)
+
+
+@pytest.mark.parametrize(
+    ("contents", "line", "code"), [("empty", 11, "shrink_cache"), ("data", 13, "release")]
+)
+def test_a_child_is_described_as_it_was_at_the_failure(new_gpu, contents, line, code):
+    run = new_gpu(torch=True, devices=["4GiB"]).trace("beside_an_engine", contents, status=1)
+    verdict = run.report.verdict
+
+    assert (verdict.cause, verdict.fixes[0].code) == ("other_process", code)
+    assert f"{int(run.stdout) / 2**30:.2f} GiB from beside_an_engine.py:{line}" in str(verdict)
+    assert "median" not in str(verdict)
 
 
 def test_a_slower_pace_changes_no_verdict(attempts, new_gpu):

@@ -291,7 +291,7 @@ enum cmt_judgement cmt_suspect_judge(const struct cmt_suspect *suspect, struct c
 
     uint32_t account = fastest_account(suspect);
     /* The rise runs between the ends of steps, so it lacks the first step and the last. */
-    double kept = (double)trend.gain + 2 * leak->growth.bytes_per_step;
+    double kept = trend.own_gain + 2 * leak->growth.bytes_per_step;
 
     leak->freed = leak->amount.bytes + trend.gain / 2 < level;
     if (leak->freed && (snapshot->moment.reason != CMT_REASON_EXIT || was_joined(suspect, level)))

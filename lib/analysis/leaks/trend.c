@@ -212,6 +212,7 @@ bool cmt_trend_find(const uint64_t *levels, uint32_t count, uint32_t least_rises
         .last = envelope.rises[last],
         .rise_count = last + 1 - first,
         .gain = envelope.lows[count - 1] - envelope.lows[envelope.rises[first] - 1],
+        .own_gain = envelope.sums[last] - (first ? envelope.sums[first - 1] : 0),
         .quickens = pace(&envelope, steady, last) * LEAST_PACE > 1,
         .steady_first = envelope.rises[steady],
         .steady_gain = envelope.sums[last] - envelope.sums[steady],

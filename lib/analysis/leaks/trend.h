@@ -25,6 +25,7 @@ struct cmt_trend {
     uint32_t last;
     uint32_t rise_count;
     uint64_t gain;
+    double own_gain; /* without a sudden jump, which is something else */
     bool quickens;
 
     /* For its rate: the gain from `steady_first` to `last`, without a warm-up or a sudden jump. */

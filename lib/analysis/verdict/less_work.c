@@ -4,6 +4,7 @@
 #include "lib/analysis/verdict/holdings.h"
 
 #define SET_ASIDE_NAMES "cache pool arena workspace reserve k_buffer v_buffer kv page slab"
+#define WEIGHT_NAMES "weight param state_dict"
 
 #define HOLDS(inquiry, bytes, share) cmt_work_holds(&(inquiry)->work, bytes, CMT_WORK_##share)
 
@@ -82,6 +83,8 @@ static void offer_for_standing_data(struct cmt_inquiry *inquiry)
         return;
     if (cmt_names_contain_any(keeper->path, SET_ASIDE_NAMES))
         CMT_ADVISE(inquiry, SHRINK_RESERVED, .stack = keeper->stack);
+    else if (keeper->amount.count > 1 && cmt_names_contain_any(keeper->path, WEIGHT_NAMES))
+        CMT_ADVISE(inquiry, OFFLOAD, .stack = keeper->stack);
     else if (keeper->amount.bytes > inquiry->work.batch_bytes &&
              keeper->amount.bytes > inquiry->work.result.bytes)
         CMT_ADVISE(inquiry, MOVE_TO_CPU, .stack = keeper->stack, .name = keeper->path);

@@ -1,7 +1,7 @@
 /* Memory that other processes hold: the user's own, strangers, and nobody visible. */
 #include "lib/analysis/job/relations.h"
 #include "lib/analysis/verdict/causes.h"
-#include "lib/snapshot/series.h"
+#include "lib/analysis/verdict/peers.h"
 
 #define NEIGHBOURS_NAMED 3
 #define OPENERS_NAMED 16
@@ -36,27 +36,6 @@ static struct cmt_acquaintance identify(const struct cmt_inquiry *inquiry,
                                   neighbour);
 }
 
-/* A traced neighbour's own dump says which line holds its memory. */
-static const char *describe_peer(const struct cmt_inquiry *inquiry, uint32_t index)
-{
-    const struct cmt_job_process *peer = &inquiry->job->processes[index];
-    const struct cmt_owners *owners = &peer->analysis.owners;
-    const char *text = CMT_WORDS(inquiry, IS_TRACED,
-                                 .name = peer->analysis.snapshot->process.rank == CMT_NONE
-                                             ? CMT_WORDS(inquiry, TRACED_TOO, 0)
-                                             : cmt_job_process_name(peer, inquiry->arena));
-
-    for (size_t i = 0; i < owners->count; i++) {
-        const struct cmt_owner *owner = &owners->items[i];
-
-        if (owner->memory == CMT_MEMORY_DEVICE && owner->device != CMT_NONE &&
-            peer->gpus[owner->device] == inquiry->process->gpus[inquiry->failure->device])
-            return CMT_WORDS(inquiry, MOSTLY_FROM, .name = text, .process = index,
-                             .stack = owner->stack);
-    }
-    return text;
-}
-
 static const char *name_pid(const struct cmt_inquiry *inquiry, uint32_t pid, const char *name)
 {
     return cmt_inquiry_words(inquiry, name ? CMT_SAY_NAMED_PID : CMT_SAY_PID,
@@ -80,7 +59,7 @@ static void name_neighbours(struct cmt_inquiry *inquiry)
                                   .bytes = neighbour->bytes};
 
         if (known.peer != CMT_NONE)
-            facts.detail = describe_peer(inquiry, known.peer);
+            facts.detail = cmt_peers_describe(inquiry, known.peer, neighbour);
         else if (remarks[known.relation])
             facts.detail = cmt_inquiry_words(inquiry, remarks[known.relation], &facts);
         cmt_inquiry_show(inquiry,
@@ -238,50 +217,6 @@ static void offer_other_gpus(struct cmt_inquiry *inquiry)
     CMT_ADVISE(inquiry, SPREAD_COPIES, .stack = inquiry->stack);
 }
 
-static struct cmt_point gauge_at(const struct cmt_snapshot *snapshot, enum cmt_gauge_kind kind,
-                                 uint32_t device, uint64_t interval)
-{
-    struct cmt_point points[CMT_MAX_INTERVALS] = {0};
-
-    for (size_t i = 0; i < snapshot->gauge_count; i++)
-        if (snapshot->gauges[i].kind == kind && snapshot->gauges[i].device == device)
-            cmt_series_unpack(snapshot->gauges[i].history, points,
-                              snapshot->timeline.interval_count);
-    return interval < snapshot->timeline.interval_count ? points[interval] : (struct cmt_point){0};
-}
-
-/* A traced neighbour that has paused its work keeps its cache. Its own history shows that. */
-static void offer_peers_cache(struct cmt_inquiry *inquiry, const struct cmt_neighbour *neighbour)
-{
-    uint32_t index = identify(inquiry, neighbour).peer;
-
-    if (index == CMT_NONE || !inquiry->job->processes[index].is_whole)
-        return;
-
-    const struct cmt_job_process *peer = &inquiry->job->processes[index];
-    const struct cmt_snapshot *snapshot = peer->analysis.snapshot;
-    uint64_t interval = (inquiry->snapshot->process.started_unix_ns + inquiry->failure->time_ns -
-                         snapshot->process.started_unix_ns) /
-                        snapshot->timeline.interval_ns;
-
-    for (size_t i = 0; i < snapshot->region_count; i++) {
-        const struct cmt_region *region = &snapshot->regions[i];
-
-        if (peer->gpus[region->device] != inquiry->process->gpus[inquiry->failure->device])
-            continue;
-
-        uint64_t held_bytes = gauge_at(snapshot, CMT_GAUGE_HELD, region->device, interval).floor;
-        uint64_t used_bytes = gauge_at(snapshot, CMT_GAUGE_IN_USE, region->device, interval).peak;
-        struct cmt_facts facts = {.process = index, .allocator = region->allocator};
-
-        if (held_bytes >= used_bytes + CMT_MAX(used_bytes, inquiry->short_bytes) &&
-            cmt_inquiry_advise(inquiry, CMT_ADVICE_EMPTY_IN_PEER, &facts))
-            CMT_SHOW(inquiry, IDLE_IN_PEER, .bytes = held_bytes - used_bytes, .process = index,
-                     .allocator = region->allocator);
-        return;
-    }
-}
-
 /* A parent and its one child take turns, or do different work, whatever program they run. */
 static bool is_only_relative(const struct cmt_inquiry *inquiry)
 {
@@ -303,6 +238,7 @@ static void explain_listed(struct cmt_inquiry *inquiry, uint64_t bytes)
     enum cmt_sentence sentence =
         ledger->neighbour_count == 1 ? CMT_SAY_NEIGHBOUR_HOLDS : CMT_SAY_NEIGHBOURS_HOLD;
     enum cmt_relation most = CMT_RELATION_STRANGER;
+    uint32_t peer = identify(inquiry, ledger->neighbours).peer;
     bool has_spare_gpus = inquiry->snapshot->process.visible_device_count > 1;
 
     sum_neighbours(inquiry, sums);
@@ -313,7 +249,7 @@ static void explain_listed(struct cmt_inquiry *inquiry, uint64_t bytes)
         most = CMT_RELATION_FAMILY;
     name_neighbours(inquiry);
     if (ledger->neighbours->bytes != CMT_UNKNOWN && ledger->neighbours->bytes > bytes / 2)
-        offer_peers_cache(inquiry, ledger->neighbours);
+        cmt_peers_offer_idle_cache(inquiry, peer);
     if (most == CMT_RELATION_RANK) {
         sentence = ledger->neighbours->name || inquiry->job->process_count > 1 ? CMT_SAY_RANKS_HOLD
                                                                                : sentence;
@@ -330,6 +266,7 @@ static void explain_listed(struct cmt_inquiry *inquiry, uint64_t bytes)
         CMT_ADVISE(inquiry, FEWER_WORKERS, 0);
     } else if (most == CMT_RELATION_FAMILY) {
         sentence = ledger->neighbour_count == 1 ? CMT_SAY_RELATIVE_HOLDS : sentence;
+        cmt_peers_offer_smaller_reserve(inquiry, peer, ledger->neighbours);
         CMT_ADVISE(inquiry, FREE_IN_RELATIVE, .count = ledger->neighbours->pid);
     } else if (ledger->own_pid == CMT_NONE || ledger->own_pid == inquiry->snapshot->process.pid) {
         CMT_ADVISE(inquiry, WAIT, .count = ledger->neighbours->pid,

@@ -137,7 +137,9 @@ static void add_background(struct cmt_inquiry *inquiry)
     const struct cmt_outlier *outlier = process->outliers;
     size_t fallout = 0;
 
-    if (inquiry->full && process->outlier_count && outlier->bytes > outlier->median_bytes)
+    /* A parent and its one child have no reason to be alike. */
+    if (inquiry->full && process->outlier_count && outlier->bytes > outlier->median_bytes &&
+        (inquiry->job->process_count > 2 || inquiry->snapshot->process.rank != CMT_NONE))
         CMT_SHOW(inquiry, OUTLIER, .bytes = outlier->bytes, .other_bytes = outlier->median_bytes,
                  .name = cmt_sites_describe(&process->analysis.sites, outlier->site, outlier->via,
                                             inquiry->arena));

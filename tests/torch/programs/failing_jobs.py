@@ -564,6 +564,30 @@ def gradients_with_graphs(fixed):
 
 
 @job
+def pair_before_any_backward(fixed):
+    def score():
+        return model(batch(32 if fixed else 112, 512)).sum()
+
+    model = network(8)
+    optimizer = torch.optim.SGD(model.parameters())
+    with torch.no_grad():
+        references = [score() for _ in range(2)]
+    scores = []
+    for reference in references:
+        scores.append(score() - reference)
+    (scores[0] - scores[1]).backward()
+    optimizer.step()
+
+
+@job
+def weights_with_no_module(fixed):
+    weights = {}
+    for layer in range(40):
+        device = "meta" if fixed and layer % 2 else "cuda"
+        weights[layer] = torch.empty(8192, 8192, dtype=torch.bfloat16, device=device)
+
+
+@job
 def copy_that_does_not_fit(fixed):
     model = network(36, 4096)
     return {
