@@ -210,8 +210,49 @@ SIXTH_ROUND = [
     Answer("context_for_each_clip.c", "", "leak driver_overhead", "release", "cuCtxCreate|cuCtxDestroy"),
     Answer("factors_after_assembly.c", "", "idle_cache", "synchronize"),
 ]
+SEVENTH_ROUND = [
+    # Training
+    Answer("whisper_for_a_dialect.py", "", "capacity", "smaller_batch checkpointing"),
+    Answer("upcast_before_adapters.py", "huggingface/peft#1149", "capacity", "lower_precision", "prepare_model_for_kbit_training"),
+    Answer("reward_through_the_sampler.py", "", "capacity", "checkpointing"),
+    Answer("clicks_with_adagrad.py", "", "capacity", "fused_optimizer"),
+    Answer("anchors_of_a_crowd.py", "", "capacity", "chunk shorter_input"),
+    # Evaluation
+    Answer("explainer_for_each_picture.py", "jacobgil/pytorch-grad-cam#132", "leak", "release", r"\.(activations|gradients)\b|\bGradCam\b"),
+    Answer("perplexity_of_a_book.py", "", "leak", "no_grad detach", r"\blikelihoods\b"),
+    Answer("masks_at_full_size.py", "ultralytics/ultralytics#24988", "oversized_request", "chunk"),
+    Answer("flow_of_sharp_video.py", "princeton-vl/RAFT#39", "capacity", "shorter_input chunk"),
+    # Generation and serving
+    Answer("batcher_takes_whole_queue.py", "", "capacity", "smaller_batch chunk"),
+    Answer("seven_billion_in_half.py", "", "capacity", "offload", r"\bassistant\."),
+    Answer("confidence_of_each_word.py", "", "leak", "clone_view", r"\bstep_scores\b"),
+    Answer("agent_reads_every_result.py", "", "capacity leak", "shrink_cache shorter_input release", r"(?i:key-value)|\bKV\b|\b(agent|self)\.context\b|DynamicCache"),
+    # Notebooks and memory that is kept
+    Answer("notebook_interrupted.py", "", "retained", "clear_traceback", r"(?i:exception|traceback)|sys\.last_|KeyboardInterrupt"),
+    Answer("probe_hooks_itself.py", "pytorch/pytorch#46386", "leak", "collect_cycles", r"\bProbe\b"),
+    Answer("gradients_outlive_the_epoch.py", "speechbrain/speechbrain#1739", "retained capacity", "release chunk shorter_input", r"\.grad\b|zero_grad"),
+    # Fragmentation and streams
+    Answer("splats_grow_denser.py", "", "fragmentation", "expandable_segments"),
+    Answer("stream_for_each_shard.py", "", "fragmentation idle_cache", "reuse_streams expandable_segments"),
+    # Several processes
+    Answer("loader_thread_on_gpu0.py", "", "wrong_device", "set_device", gpus=4),
+    Answer("restart_beside_an_orphan.py", "", "other_process", "stop_process", r"\bpid \d+"),
+    Answer("queue_workers_load_lazily.py", "", "other_process", "fewer_workers", "(?i:worker|copies)"),
+    # Plain CUDA
+    Answer("scene_flow_forgets_images.c", "MarianoJT88/PD-Flow#7", "leak", "release"),
+    Answer("pool_for_each_stage.c", "", "idle_cache fragmentation", "empty_cache", r"\bpools?\b"),
+    Answer("arena_from_total_memory.c", "", "capacity", "shrink_cache other", "reserve_arena"),
+]
 # fmt: on
-ANSWERS = FIRST_ROUND + SECOND_ROUND + THIRD_ROUND + FOURTH_ROUND + FIFTH_ROUND + SIXTH_ROUND
+ANSWERS = (
+    FIRST_ROUND
+    + SECOND_ROUND
+    + THIRD_ROUND
+    + FOURTH_ROUND
+    + FIFTH_ROUND
+    + SIXTH_ROUND
+    + SEVENTH_ROUND
+)
 
 # The parts of a verdict that still differ from the answer. docs/causes.md says why.
 STILL_WRONG = {
