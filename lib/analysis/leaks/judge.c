@@ -237,22 +237,29 @@ static enum cmt_judgement judge_regrown(const struct cmt_suspect *suspect, uint3
     return CMT_JUDGED_LEAK;
 }
 
+static bool is_of_weights(const struct cmt_analysis *analysis, size_t account)
+{
+    return analysis->kinds.of_account[account] == CMT_KIND_PARAMETERS ||
+           analysis->sites.origins[analysis->snapshot->accounts[account].stack].purpose ==
+               CMT_PURPOSE_PARAMETERS;
+}
+
 /*
- * Only the stack tells a leak from a loop that loads a model layer by layer. If other code has come
- * round too, it is the whole model that is loaded again and again.
+ * Only a stack or a keeper tells a leak from a loop that loads or casts a model layer by layer. If
+ * other code has come round too, it is the whole model that is loaded again and again.
  */
-static bool is_loading(const struct cmt_analysis *analysis, const struct cmt_leak *leak)
+static bool is_loading(const struct cmt_analysis *analysis, uint32_t account,
+                       const struct cmt_leak *leak)
 {
     const struct cmt_snapshot *snapshot = analysis->snapshot;
-    const struct cmt_origin *origins = analysis->sites.origins;
 
-    if (origins[leak->stack].purpose != CMT_PURPOSE_PARAMETERS || leak->sure ||
+    if (!is_of_weights(analysis, account) || leak->sure ||
         snapshot->steps.evidence > CMT_EVIDENCE_LOOP ||
         snapshot->keepers[leak->keeper].traits & CMT_KEEPER_UNREACHABLE)
         return false;
     for (size_t i = 0; snapshot->steps.stride && i < snapshot->account_count; i++)
         if (snapshot->accounts[i].allocation_count >= leak->growth.last_step &&
-            origins[snapshot->accounts[i].stack].purpose != CMT_PURPOSE_PARAMETERS)
+            !is_of_weights(analysis, i))
             return false;
     return true;
 }
@@ -306,5 +313,5 @@ enum cmt_judgement cmt_suspect_judge(const struct cmt_suspect *suspect, struct c
     leak->sure = is_sure(snapshot, leak, &trend);
     if (leak->shape == CMT_LEAK_REGROWN)
         return judge_regrown(suspect, account, leak);
-    return is_loading(suspect->analysis, leak) ? CMT_JUDGED_HEALTHY : CMT_JUDGED_LEAK;
+    return is_loading(suspect->analysis, account, leak) ? CMT_JUDGED_HEALTHY : CMT_JUDGED_LEAK;
 }

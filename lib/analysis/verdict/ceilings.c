@@ -10,6 +10,10 @@
 /* Linux kills the largest process, so a kill in a cgroup is a small process's only by chance. */
 #define LIKELY_VICTIM_SHARE 0.25
 
+#define SIZED_OPERATORS "empty zeros ones full rand arange eye one_hot bincount"
+#define BROADCASTING_OPERATORS \
+    "add sub rsub mul div pow eq ne lt le gt ge where min max mse l1 smooth"
+
 static void show_host(struct cmt_inquiry *inquiry, bool is_earlier)
 {
     const char *host = cmt_host_describe(inquiry->snapshot, inquiry->arena);
@@ -62,13 +66,13 @@ bool cmt_rule_killed(struct cmt_inquiry *inquiry)
     return true;
 }
 
-/* Two columns that broadcast to a square are a mistake. A product, or a cube of pairs, is meant. */
-static bool is_all_pairs(const struct cmt_tensor *tensor)
+/* A size may have been typed wrongly, and two columns may broadcast to a square by mistake. */
+static bool size_is_meant(const struct cmt_tensor *tensor)
 {
-    return tensor->operator_name &&
-           (tensor->dimension_count > 2
-                ? cmt_names_contain_any(tensor->operator_name, "sub mul mm cosine einsum")
-                : cmt_names_contain_any(tensor->operator_name, "matmul mm cdist einsum linear"));
+    const char *name = tensor->operator_name;
+
+    return name && !cmt_names_contain_any(name, SIZED_OPERATORS) &&
+           (tensor->dimension_count > 2 || !cmt_names_start_with_any(name, BROADCASTING_OPERATORS));
 }
 
 bool cmt_rule_oversized_request(struct cmt_inquiry *inquiry)
@@ -106,7 +110,7 @@ bool cmt_rule_oversized_request(struct cmt_inquiry *inquiry)
         inquiry->work.asked == CMT_KIND_KV_CACHE || inquiry->work.asked == CMT_KIND_PARAMETERS ||
         (inquiry->work.asked == CMT_KIND_ACTIVATIONS && !failure->allocator))
         cmt_offer_less_work(inquiry);
-    else if (is_all_pairs(&inquiry->work.result.tensor))
+    else if (size_is_meant(&inquiry->work.result.tensor))
         cmt_offer_chunks(inquiry);
     CMT_ADVISE(inquiry, CHECK_SIZE, .stack = inquiry->stack, .allocator = failure->allocator);
     return true;

@@ -79,6 +79,21 @@ static bool keeps_scalars(const struct cmt_inquiry *inquiry, const struct cmt_ke
     return true;
 }
 
+/* Whether it is mostly graphs, and the first backward pass of a training may yet use them. */
+static bool awaits_backward(const struct cmt_inquiry *inquiry, const struct cmt_stock *holding)
+{
+    return holding->graph_bytes > holding->own_bytes / 2 && inquiry->work.training.trains &&
+           !inquiry->work.training.has_trained;
+}
+
+/* One value that each call of a model takes and returns, as a sampler's or a cell's state is. */
+static bool is_unrolled_pass(const struct cmt_inquiry *inquiry, const struct cmt_stock *holding)
+{
+    return awaits_backward(inquiry, holding) && inquiry->snapshot->walk.optimizer_count &&
+           !inquiry->work.training.saves_in_eval && !strchr(holding->keeper->path, '*') &&
+           !keeps_scalars(inquiry, holding->keeper);
+}
+
 /* Returns whether small values keep most of it. */
 static bool advise_on_small_values(struct cmt_inquiry *inquiry, const struct cmt_stock *holding)
 {
@@ -89,15 +104,16 @@ static bool advise_on_small_values(struct cmt_inquiry *inquiry, const struct cmt
         if (cmt_text_ends_with(keeper->path, ".grad"))
             return CMT_ADVISE(inquiry, CLEAR_GRADIENTS, .stack = keeper->stack,
                               .bytes = holding->graph_bytes);
-        /* A loss wants .item(). Any other value should have had no graph in the first place. */
-        if (!keeps_scalars(inquiry, keeper)) {
-            cmt_offer_no_grad(inquiry);
-        } else if (inquiry->work.training.trains && !inquiry->work.training.has_trained) {
+        if (awaits_backward(inquiry, holding)) {
             cmt_inquiry_doubt(inquiry);
             CMT_SHOW(inquiry, NOT_YET_BACKWARD, 0);
+        }
+        /* A loss wants .item(). Any other value should have had no graph in the first place. */
+        if (!keeps_scalars(inquiry, keeper))
+            cmt_offer_no_grad(inquiry);
+        else if (awaits_backward(inquiry, holding))
             return CMT_ADVISE(inquiry, BACKWARD_EACH, .name = keeper->path, .stack = keeper->stack,
                               .bytes = holding->graph_bytes);
-        }
         return CMT_ADVISE(inquiry, DETACH, .name = keeper->path, .stack = keeper->stack,
                           .bytes = holding->graph_bytes);
     }
@@ -193,7 +209,8 @@ struct cmt_suspicion cmt_weigh_leak(const struct cmt_inquiry *inquiry)
     cmt_holdings_find(inquiry, holdings);
     keeper = holdings[CMT_HELD_GROWING].keeper;
     if ((!sum.sure_bytes && only_loads(inquiry)) ||
-        (keeper && cmt_holdings_is_of_many_calls(keeper)))
+        (keeper && (cmt_holdings_is_of_many_calls(keeper) ||
+                    is_unrolled_pass(inquiry, &holdings[CMT_HELD_GROWING]))))
         return (struct cmt_suspicion){.bytes = sum.bytes, .is_doubtful = true};
     return (struct cmt_suspicion){
         .bytes = sum.bytes || !keeper ? sum.bytes : holdings[CMT_HELD_GROWING].bytes,

@@ -77,12 +77,14 @@ static double compare_with_log(const struct cmt_snapshot *snapshot, uint64_t req
 
 /*
  * A batch has been raised if this step's tensors differ from their lines' first ones only in their
- * first size. A sequence may come first too, but its length does not stay the same for many steps.
+ * first size. A sequence may come first too. But its length does not stay the same for many steps,
+ * and is seldom less than the batch that follows it.
  */
 static void compare_batches(const struct cmt_snapshot *snapshot, struct cmt_larger_step *found)
 {
     uint64_t raised_bytes = 0, other_bytes = 0, first_batch = 0, batch = 0;
     size_t steady_count = 0;
+    bool was_shorter = false;
 
     for (size_t i = 2; i < snapshot->recent_step_count; i++)
         steady_count += snapshot->recent_steps[i - 1].largest_bytes ==
@@ -102,9 +104,11 @@ static void compare_batches(const struct cmt_snapshot *snapshot, struct cmt_larg
             raised_bytes += block->size_bytes;
             first_batch = first[0];
             batch = now[0];
+            was_shorter = first[0] < first[1];
         }
     }
-    if (raised_bytes > other_bytes && 2 * steady_count + 2 >= snapshot->recent_step_count) {
+    if (raised_bytes > other_bytes &&
+        (was_shorter || 2 * steady_count + 2 >= snapshot->recent_step_count)) {
         found->first_batch = first_batch;
         found->batch = batch;
     }

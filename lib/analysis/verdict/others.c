@@ -194,7 +194,8 @@ static bool is_earlier_run(const struct cmt_inquiry *inquiry, const struct cmt_n
         if (snapshot->tenants[i].pid != neighbour->pid)
             continue;
         was_there |= snapshot->tenants[i].tenancy == CMT_TENANCY_BASELINE;
-        is_forked |= snapshot->tenants[i].ties & (CMT_TIE_WORKER | CMT_TIE_FAMILY);
+        is_forked |= snapshot->tenants[i].ties & (CMT_TIE_WORKER | CMT_TIE_FAMILY) &&
+                     !(snapshot->tenants[i].ties & CMT_TIE_ABANDONED);
     }
     return was_there && !is_forked;
 }

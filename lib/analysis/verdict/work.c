@@ -41,6 +41,11 @@ static enum cmt_kind kind_of_request(const struct cmt_analysis *analysis, const 
 {
     const struct cmt_snapshot *snapshot = analysis->snapshot;
 
+    /* What has made weights so far is making one more, as a loop that casts them does. */
+    for (size_t i = 0; i < snapshot->account_count; i++)
+        if (snapshot->accounts[i].stack == snapshot->failure.stack &&
+            analysis->kinds.of_account[i] == CMT_KIND_PARAMETERS)
+            return CMT_KIND_PARAMETERS;
     switch (analysis->sites.origins[snapshot->failure.stack].purpose) {
     case CMT_PURPOSE_PARAMETERS:
         return CMT_KIND_PARAMETERS;
