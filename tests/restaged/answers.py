@@ -243,16 +243,74 @@ SEVENTH_ROUND = [
     Answer("pool_for_each_stage.c", "", "idle_cache fragmentation", "empty_cache", r"\bpools?\b"),
     Answer("arena_from_total_memory.c", "", "capacity", "shrink_cache other", "reserve_arena"),
 ]
+EIGHTH_ROUND = [
+    # Training
+    Answer("parcels_under_trainer.py", "", "capacity", "smaller_batch"),
+    Answer("forecast_on_a_mesh.py", "", "capacity", "checkpointing"),
+    Answer("slide_of_a_whole_organ.py", "", "capacity", "shorter_input"),
+    Answer("diffusion_transformer_steps.py", "", "capacity", "fused_optimizer"),
+    Answer("prototypes_of_another_domain.py", "", "leak", "detach no_grad", r"\bprototypes\b(?!_)"),
+    # Evaluation
+    Answer("ten_crops_of_each_radiograph.py", "arnoweng/CheXNet#39", "capacity", "no_grad"),
+    Answer("top_twenty_of_a_ranking.py", "", "leak", "clone_view", r"\bshortlists\b"),
+    Answer("voices_of_a_meeting.py", "pyannote/pyannote-audio#1109", "capacity", "smaller_batch"),
+    Answer("every_gene_in_every_cell.py", "", "oversized_request", "chunk"),
+    # Generation and serving
+    Answer("two_controlnets_in_float32.py", "", "capacity", "lower_precision", r"\bunet\.\*|\bguides\["),
+    Answer("prompt_encoder_stays.py", "", "capacity", "offload", r"\btext_encoder\b"),
+    Answer("song_decoded_whole.py", "", "capacity", "chunk shorter_input"),
+    Answer("grid_for_each_size.py", "", "leak", "release", r"\bgrids\["),
+    # Notebooks and memory that is kept
+    Answer("future_of_a_failed_scan.py", "", "retained", "clear_traceback", r"(?i:exception|traceback)|\battempt\."),
+    Answer("shots_of_a_survey.py", "", "leak", "collect_cycles", r"\b(Solver|Recorder)\b"),
+    Answer("notebook_explored_the_features.py", "", "retained", "release", r"\bpatch_features\b"),
+    # Fragmentation and streams
+    Answer("sweeps_of_many_sizes.py", "", "fragmentation capacity", "expandable_segments"),
+    Answer("stream_for_each_antenna.py", "", "idle_cache fragmentation", "reuse_streams empty_cache"),
+    # Several processes
+    Answer("node_features_on_gpu0.py", "", "wrong_device", "set_device", gpus=4),
+    Answer("pitch_in_each_loader.py", "", "other_process", "fewer_workers", "(?i:worker|child)"),
+    Answer("suspended_run_holds_on.py", "", "other_process", "stop_process", r"\bpid \d+"),
+    # Plain CUDA
+    Answer("stereo_allocates_costs_twice.c", "GhiXu/ACMMP#14", "leak", "release"),
+    Answer("lattice_in_doubles.c", "", "capacity", "lower_precision shorter_input offload", "make_field"),
+    Answer("ranks_after_edge_lists.c", "", "idle_cache", "synchronize"),
+]
+NINTH_ROUND = [
+    # Training
+    Answer("drift_for_the_dashboard.py", "", "leak", "detach no_grad", r"\.pending\b"),
+    Answer("entropy_of_every_token.py", "huggingface/trl#4013", "capacity", "chunk shorter_input", "151936"),
+    Answer("retriever_ignores_its_flag.py", "huggingface/sentence-transformers#2717", "capacity", "checkpointing smaller_batch"),
+    Answer("new_tokens_train_both_tables.py", "", "capacity", "smaller_optimizer", r"optimizer\.state|modules_to_save"),
+    Answer("translator_under_fabric.py", "", "capacity", "fused_optimizer"),
+    Answer("reward_of_a_rambling_answer.py", "", "capacity", "shorter_input"),
+    # Evaluation
+    Answer("experience_keeps_logits.py", "huggingface/trl#234", "leak", "release", r"\bkept_logits\b"),
+    Answer("exam_after_each_epoch.py", "", "capacity", "no_grad"),
+    Answer("steering_from_last_tokens.py", "", "leak", "clone_view", r"\bexamples\["),
+    # Generation and serving
+    Answer("static_cache_for_every_slot.py", "", "capacity", "shrink_cache", r"\bkv_cache\b|StaticCache|(?i:key-value)"),
+    Answer("instructed_embedder_in_float32.py", "", "capacity", "lower_precision", r"\bself\.encoder\b"),
+    Answer("reranker_asks_yes_or_no.py", "", "capacity", "chunk smaller_batch", "lm_head|151936"),
+    Answer("prefix_cache_by_whole_prompt.py", "", "leak", "release shrink_cache", r"\.prefixes\b"),
+    # Notebooks and memory that is kept
+    Answer("notebook_trainer_outlives_model.py", "", "retained", "release", r"\btrainer\.(?!py\b|train\b)\w|`trainer`"),
+    Answer("batch_finder_lists_its_errors.py", "", "retained", "clear_traceback", r"\bfailures\[|(?i:exception|traceback)"),
+    Answer("patched_forward_of_each_snapshot.py", "", "leak retained", "collect_cycles", "LlamaForCausalLM"),
+    # Fragmentation and streams
+    Answer("completions_grow_with_training.py", "", "fragmentation capacity", "expandable_segments"),
+    Answer("learner_exports_on_new_streams.py", "", "idle_cache fragmentation", "reuse_streams"),
+    # Several processes
+    Answer("adapter_read_onto_gpu0.py", "huggingface/peft#1631", "wrong_device", "set_device", gpus=6),
+    Answer("dataset_map_embeds_in_parallel.py", "", "other_process", "fewer_workers", "(?i:worker|copies)"),
+    Answer("judge_starts_after_tuning.py", "", "other_process idle_cache", "empty_cache", r"(?i:parent)|\bpid \d+"),
+    # Plain CUDA
+    Answer("unload_leaves_offloaded_layers.c", "", "leak", "release"),
+    Answer("quantiser_pool_never_trimmed.c", "", "idle_cache", "empty_cache", r"(?i:release.threshold)"),
+    Answer("activations_of_a_small_gpt.c", "", "capacity", "smaller_batch"),
+]
 # fmt: on
-ANSWERS = (
-    FIRST_ROUND
-    + SECOND_ROUND
-    + THIRD_ROUND
-    + FOURTH_ROUND
-    + FIFTH_ROUND
-    + SIXTH_ROUND
-    + SEVENTH_ROUND
-)
+ANSWERS = FIRST_ROUND + SECOND_ROUND + THIRD_ROUND + FOURTH_ROUND + FIFTH_ROUND + SIXTH_ROUND + SEVENTH_ROUND + EIGHTH_ROUND + NINTH_ROUND
 
 # The parts of a verdict that still differ from the answer. docs/causes.md says why.
 STILL_WRONG = {
