@@ -86,7 +86,7 @@ static uint32_t find_ties(uint32_t pid)
 
     if (!pid || pid == own_pid || !cmt_proc_stat(pid, &stat))
         return 0;
-    ties = compare_programs(pid, &stat);
+    ties = compare_programs(pid, &stat) | (stat.state == 'T' ? CMT_TIE_SUSPENDED : 0);
     if (descends_from(pid, own_pid) || descends_from(own_pid, pid))
         return ties | CMT_TIE_FAMILY;
     if (stat.parent_pid == (uint32_t)getppid() && stat.parent_pid > INIT_PID)

@@ -203,6 +203,7 @@ enum cmt_tie {
     CMT_TIE_SAME_PROGRAM = 1 << 2, /* our executable and script, in our directory */
     CMT_TIE_WORKER = 1 << 3,       /* forked, or spawned by multiprocessing */
     CMT_TIE_ABANDONED = 1 << 4,    /* a fork of our program whose parent has died; no daemon */
+    CMT_TIE_SUSPENDED = 1 << 5,    /* by a signal, such as Ctrl-Z's */
 };
 
 /* A process that NVML listed on a device. One may be ourselves, under any pid. */

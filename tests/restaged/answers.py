@@ -310,7 +310,17 @@ NINTH_ROUND = [
     Answer("activations_of_a_small_gpt.c", "", "capacity", "smaller_batch"),
 ]
 # fmt: on
-ANSWERS = FIRST_ROUND + SECOND_ROUND + THIRD_ROUND + FOURTH_ROUND + FIFTH_ROUND + SIXTH_ROUND + SEVENTH_ROUND + EIGHTH_ROUND + NINTH_ROUND
+ANSWERS = (
+    FIRST_ROUND
+    + SECOND_ROUND
+    + THIRD_ROUND
+    + FOURTH_ROUND
+    + FIFTH_ROUND
+    + SIXTH_ROUND
+    + SEVENTH_ROUND
+    + EIGHTH_ROUND
+    + NINTH_ROUND
+)
 
 # The parts of a verdict that still differ from the answer. docs/causes.md says why.
 STILL_WRONG = {

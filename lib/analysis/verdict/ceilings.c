@@ -10,7 +10,7 @@
 /* Linux kills the largest process, so a kill in a cgroup is a small process's only by chance. */
 #define LIKELY_VICTIM_SHARE 0.25
 
-#define SIZED_OPERATORS "empty zeros ones full rand arange eye one_hot bincount"
+#define SIZED_OPERATORS "empty zeros ones full rand eye one_hot"
 #define BROADCASTING_OPERATORS \
     "add sub rsub mul div pow eq ne lt le gt ge where min max mse l1 smooth"
 
@@ -66,13 +66,18 @@ bool cmt_rule_killed(struct cmt_inquiry *inquiry)
     return true;
 }
 
-/* A size may have been typed wrongly, and two columns may broadcast to a square by mistake. */
-static bool size_is_meant(const struct cmt_tensor *tensor)
+/* A length may have been computed wrongly, and two columns may broadcast to a square by mistake. */
+static bool size_is_meant(const struct cmt_inquiry *inquiry)
 {
-    const char *name = tensor->operator_name;
+    struct cmt_tensor tensor = cmt_tensors_describe(
+        inquiry->snapshot, &inquiry->failure->description, inquiry->failure->stack, inquiry->arena);
 
-    return name && !cmt_names_contain_any(name, SIZED_OPERATORS) &&
-           (tensor->dimension_count > 2 || !cmt_names_start_with_any(name, BROADCASTING_OPERATORS));
+    if (!tensor.operator_name || tensor.dimension_count < 2)
+        return false;
+    if (cmt_names_contain_any(tensor.operator_name, SIZED_OPERATORS))
+        return inquiry->request_bytes < LARGER_THAN_ANY_GPU_BYTES;
+    return tensor.dimension_count > 2 ||
+           !cmt_names_start_with_any(tensor.operator_name, BROADCASTING_OPERATORS);
 }
 
 bool cmt_rule_oversized_request(struct cmt_inquiry *inquiry)
@@ -110,8 +115,8 @@ bool cmt_rule_oversized_request(struct cmt_inquiry *inquiry)
         inquiry->work.asked == CMT_KIND_KV_CACHE || inquiry->work.asked == CMT_KIND_PARAMETERS ||
         (inquiry->work.asked == CMT_KIND_ACTIVATIONS && !failure->allocator))
         cmt_offer_less_work(inquiry);
-    else if (size_is_meant(&inquiry->work.result.tensor))
-        cmt_offer_chunks(inquiry);
+    else if (size_is_meant(inquiry))
+        CMT_ADVISE(inquiry, CHUNK, .stack = inquiry->stack, .allocator = failure->allocator);
     CMT_ADVISE(inquiry, CHECK_SIZE, .stack = inquiry->stack, .allocator = failure->allocator);
     return true;
 }

@@ -3,12 +3,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/analysis/sites/frame_names.h"
 #include "lib/analysis/verdict/pipeline.h"
 #include "lib/base/order.h"
 #include "lib/snapshot/log.h"
 
 /* A keeper that has blocks from this many steps, and has dropped none, is growing. */
 #define STEPS_OF_GROWTH 3
+
+/* A copy of the weights with such a name is a moving average, which each step updates. */
+#define AVERAGE_NAMES "ema shadow averag"
 
 struct search {
     const struct cmt_inquiry *inquiry;
@@ -164,7 +168,8 @@ static enum cmt_held judge_copy(const struct search *search, const struct cmt_bl
 
     if (!cmt_sites_loads_checkpoint(sites, stack))
         return is_like_weights && block->step < inquiry->snapshot->steps.count &&
-                       is_copy(inquiry, stack)
+                       is_copy(inquiry, stack) &&
+                       !cmt_names_contain_any(keeper->path, AVERAGE_NAMES)
                    ? CMT_HELD_COPY
                    : CMT_HELD_IN_USE;
     if (cmt_sites_loads_checkpoint(sites, inquiry->failure->stack))

@@ -71,6 +71,17 @@ static void offer_fewer_calls(struct cmt_inquiry *inquiry)
                        .count = keeper->tensor_count);
 }
 
+/* Nothing shows whether the steps read what was made before them. */
+static void offer_to_move(struct cmt_inquiry *inquiry, const struct cmt_kept *keeper)
+{
+    CMT_ADVISE(inquiry, MOVE_TO_CPU, .stack = keeper->stack, .name = keeper->path);
+    if (inquiry->verdict->cause == CMT_CAUSE_CAPACITY &&
+        keeper->last_step < inquiry->snapshot->steps.count) {
+        cmt_inquiry_doubt(inquiry);
+        cmt_inquiry_also(inquiry, CMT_CAUSE_RETAINED);
+    }
+}
+
 /* Data that is no part of a model or of this step, such as a whole data set or a server's pool. */
 static void offer_for_standing_data(struct cmt_inquiry *inquiry)
 {
@@ -87,7 +98,7 @@ static void offer_for_standing_data(struct cmt_inquiry *inquiry)
         CMT_ADVISE(inquiry, OFFLOAD, .stack = keeper->stack);
     else if (keeper->amount.bytes > inquiry->work.batch_bytes &&
              keeper->amount.bytes > inquiry->work.result.bytes)
-        CMT_ADVISE(inquiry, MOVE_TO_CPU, .stack = keeper->stack, .name = keeper->path);
+        offer_to_move(inquiry, keeper);
 }
 
 static bool is_loss(const struct cmt_work *work)

@@ -72,10 +72,10 @@ static void name_neighbours(struct cmt_inquiry *inquiry)
         CMT_SHOW(inquiry, MORE_NEIGHBOURS, .count = ledger->neighbour_count - NEIGHBOURS_NAMED);
 }
 
-static bool is_listed(const struct cmt_snapshot *snapshot, uint32_t pid)
+static bool is_listed(const struct cmt_snapshot *snapshot, enum cmt_tenancy tenancy, uint32_t pid)
 {
     for (size_t i = 0; i < snapshot->tenant_count; i++)
-        if (snapshot->tenants[i].tenancy == CMT_TENANCY_NOW && snapshot->tenants[i].pid == pid)
+        if (snapshot->tenants[i].tenancy == tenancy && snapshot->tenants[i].pid == pid)
             return true;
     return false;
 }
@@ -96,7 +96,8 @@ static const char *name_openers(struct cmt_inquiry *inquiry, bool orphans)
             known.peer == CMT_NONE && !(opener->ties & CMT_TIE_FAMILY) &&
             (known.relation == CMT_RELATION_STRANGER || known.relation == CMT_RELATION_COPY);
 
-        if ((i && opener->pid == opener[-1].pid) || is_listed(snapshot, opener->pid) ||
+        if ((i && opener->pid == opener[-1].pid) ||
+            is_listed(snapshot, CMT_TENANCY_NOW, opener->pid) ||
             (orphans ? known.relation != CMT_RELATION_ORPHAN : !is_doubtful))
             continue;
         names = cmt_phrases_join(names, ", ", name_pid(inquiry, opener->pid, opener->name),
@@ -184,20 +185,24 @@ void cmt_show_other_ranks(struct cmt_inquiry *inquiry)
         CMT_ADVISE(inquiry, GPU_FOR_EACH, 0);
 }
 
+static uint32_t ties_of(const struct cmt_inquiry *inquiry, const struct cmt_neighbour *neighbour)
+{
+    const struct cmt_snapshot *snapshot = inquiry->snapshot;
+
+    for (size_t i = 0; i < snapshot->tenant_count; i++)
+        if (snapshot->tenants[i].tenancy == CMT_TENANCY_NOW &&
+            snapshot->tenants[i].pid == neighbour->pid)
+            return snapshot->tenants[i].ties;
+    return 0;
+}
+
 /* Workers start together, and have one parent that waits for them. */
 static bool is_earlier_run(const struct cmt_inquiry *inquiry, const struct cmt_neighbour *neighbour)
 {
-    const struct cmt_snapshot *snapshot = inquiry->snapshot;
-    bool was_there = false, is_forked = false;
+    uint32_t ties = ties_of(inquiry, neighbour);
 
-    for (size_t i = 0; i < snapshot->tenant_count; i++) {
-        if (snapshot->tenants[i].pid != neighbour->pid)
-            continue;
-        was_there |= snapshot->tenants[i].tenancy == CMT_TENANCY_BASELINE;
-        is_forked |= snapshot->tenants[i].ties & (CMT_TIE_WORKER | CMT_TIE_FAMILY) &&
-                     !(snapshot->tenants[i].ties & CMT_TIE_ABANDONED);
-    }
-    return was_there && !is_forked;
+    return is_listed(inquiry->snapshot, CMT_TENANCY_BASELINE, neighbour->pid) &&
+           (ties & CMT_TIE_ABANDONED || !(ties & (CMT_TIE_WORKER | CMT_TIE_FAMILY)));
 }
 
 /* Copies that have all come to the default GPU may be ranks that no launcher has numbered. */
@@ -218,16 +223,16 @@ static void offer_other_gpus(struct cmt_inquiry *inquiry)
     CMT_ADVISE(inquiry, SPREAD_COPIES, .stack = inquiry->stack);
 }
 
-/* A parent and its one child take turns, or do different work, whatever program they run. */
-static bool is_only_relative(const struct cmt_inquiry *inquiry)
+/* Waiting would not help with a process that has been suspended, whoever's it is. */
+static void offer_suspended(struct cmt_inquiry *inquiry)
 {
-    const struct cmt_snapshot *snapshot = inquiry->snapshot;
+    const struct cmt_ledger *ledger = inquiry->ledger;
 
-    for (size_t i = 0; inquiry->ledger->neighbour_count == 1 && i < snapshot->tenant_count; i++)
-        if (snapshot->tenants[i].pid == inquiry->ledger->neighbours->pid &&
-            snapshot->tenants[i].ties & CMT_TIE_FAMILY)
-            return true;
-    return false;
+    for (size_t i = 0; i < ledger->neighbour_count; i++)
+        if (ties_of(inquiry, &ledger->neighbours[i]) & CMT_TIE_SUSPENDED &&
+            ledger->neighbours[i].bytes >= inquiry->short_bytes)
+            CMT_ADVISE(inquiry, RESUME, .count = ledger->neighbours[i].pid,
+                       .bytes = known_or_zero(ledger->neighbours[i].bytes));
 }
 
 static void explain_listed(struct cmt_inquiry *inquiry, uint64_t bytes)
@@ -246,9 +251,12 @@ static void explain_listed(struct cmt_inquiry *inquiry, uint64_t bytes)
     for (enum cmt_relation relation = 0; relation < CMT_RELATION_COUNT; relation++)
         most = sums[relation].bytes > sums[most].bytes ? relation : most;
     facts.count = sums[most].count + 1;
-    if (most == CMT_RELATION_COPY && is_only_relative(inquiry))
+    /* A parent and its one child take turns, or do different work, whatever program they run. */
+    if (most == CMT_RELATION_COPY && ledger->neighbour_count == 1 &&
+        ties_of(inquiry, ledger->neighbours) & CMT_TIE_FAMILY)
         most = CMT_RELATION_FAMILY;
     name_neighbours(inquiry);
+    offer_suspended(inquiry);
     if (ledger->neighbours->bytes != CMT_UNKNOWN && ledger->neighbours->bytes > bytes / 2)
         cmt_peers_offer_idle_cache(inquiry, peer);
     if (most == CMT_RELATION_RANK) {

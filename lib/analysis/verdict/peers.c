@@ -3,6 +3,9 @@
 #include "lib/analysis/sites/frame_names.h"
 #include "lib/snapshot/series.h"
 
+/* A line that holds less than this part of a neighbour's memory explains nothing. */
+#define NAMED_ONE_IN 10
+
 struct holder {
     const struct cmt_owner *owner; /* or NULL */
     uint64_t bytes;
@@ -82,7 +85,8 @@ const char *cmt_peers_describe(const struct cmt_inquiry *inquiry, uint32_t index
                                              ? CMT_WORDS(inquiry, TRACED_TOO, 0)
                                              : cmt_job_process_name(peer, inquiry->arena));
 
-    if (!largest.owner)
+    if (!largest.owner ||
+        (neighbour->bytes != CMT_UNKNOWN && largest.bytes < neighbour->bytes / NAMED_ONE_IN))
         return text;
     return CMT_WORDS(inquiry, LARGEST_PART, .name = text, .process = index,
                      .stack = largest.owner->stack,
