@@ -354,11 +354,7 @@ static void explain_reserve(struct cmt_inquiry *inquiry, uint64_t bytes, const c
         CMT_ADVISE(inquiry, SYNCHRONIZE, .stack = inquiry->stack, .bytes = excess_bytes);
         return;
     }
-    cmt_inquiry_show(inquiry,
-                     cmt_inquiry_words(inquiry,
-                                       excess_bytes < pool_bytes / 2 ? CMT_SAY_UNDER_THRESHOLD
-                                                                     : CMT_SAY_UNTIL_TRIMMED,
-                                       CMT_FACTS(.bytes = pool_bytes)));
+    CMT_SHOW(inquiry, UP_TO_THRESHOLD, .bytes = pool_bytes);
     CMT_ADVISE(inquiry, TRIM_POOL, .stack = inquiry->stack, .bytes = pool_bytes);
     if (excess_bytes < pool_bytes / 2)
         CMT_ADVISE(inquiry, LOWER_THRESHOLD, 0);
