@@ -309,18 +309,74 @@ NINTH_ROUND = [
     Answer("quantiser_pool_never_trimmed.c", "", "idle_cache", "empty_cache", r"(?i:release.threshold)"),
     Answer("activations_of_a_small_gpt.c", "", "capacity", "smaller_batch"),
 ]
+TENTH_ROUND = [
+    # Training
+    Answer("butterfly_ddpm_batch.py", "", "capacity", "smaller_batch checkpointing"),
+    Answer("dit_xl_full_finetune.py", "", "capacity", "smaller_optimizer", r"optimizer\.state"),
+    Answer("crowd_anchor_overlaps.py", "", "capacity", "chunk shorter_input"),
+    Answer("voxel_colours_adam_step.py", "", "capacity", "fused_optimizer"),
+    Answer("codec_codebook_average.py", "", "leak", "detach no_grad", r"\bsums\b"),
+    Answer("dino_backbone_depth_head.py", "", "capacity", "no_grad"),
+    # Evaluation
+    Answer("scene_parsing_gathered_logits.py", "huggingface/transformers#8476", "leak capacity", "release", r"\ball_preds\b|nested_concat|eval_accumulation_steps"),
+    Answer("gallery_class_tokens.py", "ViCCo-Group/thingsvision#150", "leak", "clone_view", r"\bembeddings\["),
+    Answer("lecture_in_one_pass.py", "jonatasgrosman/huggingsound#13", "capacity", "shorter_input chunk"),
+    Answer("flow_between_4k_frames.py", "princeton-vl/RAFT#39", "oversized_request", "shorter_input chunk"),
+    # Generation and serving
+    Answer("novel_view_ray_chunk.py", "dunbar12138/DSNeRF#72", "capacity", "smaller_batch chunk"),
+    Answer("contact_sheet_decode.py", "", "capacity", "chunk smaller_batch"),
+    Answer("mask_tracker_history.py", "facebookresearch/sam2#196", "leak", "release", r"\bsession\[|\boutputs\["),
+    Answer("sdxl_unet_default_dtype.py", "", "capacity", "lower_precision"),
+    # Notebooks and kept memory
+    Answer("spectrogram_cell_rerun.py", "", "retained", "clear_traceback", r"sys\.last_|(?i:traceback|exception)"),
+    Answer("demo_switches_checkpoint.py", "", "retained", "release", r"\.denoiser\b"),
+    Answer("restyle_each_photo.py", "", "leak retained", "collect_cycles", r"\bStylist\b"),
+    # Fragmentation and streams
+    Answer("multiscale_convnext.py", "", "fragmentation capacity", "expandable_segments"),
+    Answer("clip_stream_then_encoder.py", "", "idle_cache fragmentation", "reuse_streams empty_cache"),
+    # Several processes
+    Answer("speech_features_per_shard.py", "", "other_process", "fewer_workers"),
+    Answer("mae_ranks_load_pretrained.py", "", "wrong_device", "set_device", gpus=4),
+    # CUDA C
+    Answer("camera_nv12_surface.c", "UsingNet/nvcodec-python#5", "leak", "release"),
+    Answer("tomogram_bytes_in_int.c", "", "oversized_request", "other"),
+    Answer("panorama_pool_threshold.c", "", "idle_cache", "empty_cache", "(?i:release threshold)"),
+]
+ELEVENTH_ROUND = [
+    # Training
+    Answer("qwen_full_tuning.py", "", "capacity", "smaller_optimizer lower_precision", r"optimizer\.state"),
+    Answer("t5_lora_summaries.py", "", "capacity", "checkpointing smaller_batch"),
+    Answer("review_classifier.py", "", "capacity", "smaller_batch checkpointing"),
+    Answer("distilling_trainer.py", "", "capacity", "no_grad"),
+    Answer("untruncated_ticket.py", "", "capacity", "shorter_input"),
+    Answer("preference_log_probs.py", "", "capacity", "chunk shorter_input", r"lm_head"),
+    Answer("fabric_first_update.py", "", "capacity", "fused_optimizer"),
+    # Evaluation and embedding
+    Answer("token_accuracy_metric.py", "huggingface/transformers#15466", "leak capacity", "release chunk", r"all_preds|nested_concat|torch_pad_and_concatenate"),
+    Answer("strided_perplexity.py", "", "leak", "no_grad detach", r"\bsurprises\b"),
+    Answer("passage_vectors.py", "", "leak", "clone_view", r"\bvectors\["),
+    Answer("duplicate_questions.py", "", "oversized_request", "chunk"),
+    # Generation and serving
+    Answer("chat_session_store.py", "", "leak", "release", r"\bconversations\b"),
+    Answer("news_beam_summaries.py", "", "capacity", "smaller_batch shrink_cache"),
+    Answer("full_context_slots.py", "", "capacity", "shrink_cache"),
+    Answer("seven_billion_assistant.py", "", "capacity", "offload"),
+    # Notebooks and kept memory
+    Answer("displayed_model_cell.py", "", "retained", "release", r"\bOut\[|\b_oh\b|\b_2\b|output history"),
+    Answer("folds_share_accelerator.py", "", "leak retained", "release", r"\._models\b|\._optimizers\b"),
+    Answer("filler_epoch_outputs.py", "", "leak", "release", r"\bvalidation_outputs\b"),
+    # Fragmentation
+    Answer("instruction_batches.py", "", "fragmentation capacity", "expandable_segments"),
+    # Several processes
+    Answer("ranks_resume_moments.py", "huggingface/accelerate#299", "wrong_device", "set_device", gpus=2),
+    Answer("reranking_process_pool.py", "", "other_process", "fewer_workers", r"(?:copies|copy) of this"),
+    # CUDA C
+    Answer("cancelled_requests.c", "", "leak", "release"),
+    Answer("trained_context_default.c", "", "capacity", "shrink_cache"),
+    Answer("embedding_table_bytes.c", "", "oversized_request", "other"),
+]
 # fmt: on
-ANSWERS = (
-    FIRST_ROUND
-    + SECOND_ROUND
-    + THIRD_ROUND
-    + FOURTH_ROUND
-    + FIFTH_ROUND
-    + SIXTH_ROUND
-    + SEVENTH_ROUND
-    + EIGHTH_ROUND
-    + NINTH_ROUND
-)
+ANSWERS = FIRST_ROUND + SECOND_ROUND + THIRD_ROUND + FOURTH_ROUND + FIFTH_ROUND + SIXTH_ROUND + SEVENTH_ROUND + EIGHTH_ROUND + NINTH_ROUND + TENTH_ROUND + ELEVENTH_ROUND
 
 # The parts of a verdict that still differ from the answer. docs/causes.md says why.
 STILL_WRONG = {
