@@ -69,6 +69,6 @@ def test_verdict_gives_the_cause_the_culprit_and_the_fix(outcome, answer):
     wrong = [part for part in right if not right[part]]
     said = f"{verdict['cause']} ({verdict['confidence']}), {first_fix}"
     print(
-        f"\n{answer.file:30}{said:52}{'wrong ' + ', '.join(wrong) if wrong else 'right'}", end=" "
+        f"\n{answer.file:40}{said:52}{'wrong ' + ', '.join(wrong) if wrong else 'right'}", end=" "
     )
     assert wrong == STILL_WRONG.get(answer.file, []), json.dumps(verdict, indent=1)

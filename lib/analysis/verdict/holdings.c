@@ -267,6 +267,16 @@ bool cmt_holdings_is_of_many_calls(const struct cmt_kept *keeper)
            keeper->last_step + 1 >= keeper->first_step + STEPS_OF_GROWTH;
 }
 
+bool cmt_holdings_is_cell_output(const struct cmt_inquiry *inquiry, const struct cmt_kept *keeper)
+{
+    const char *path = keeper->path;
+
+    return !*keeper->function &&
+           (strspn(path, "_0123456789") == strcspn(path, ".[") ||
+            cmt_names_start_with_any(path, "Out[ _oh[")) &&
+           cmt_sites_passes_through(&inquiry->analysis->sites, inquiry->stack, "/IPython/");
+}
+
 static void add_own_part(struct cmt_stock *holding, const struct cmt_kept *keeper, uint32_t traits,
                          uint64_t bytes)
 {

@@ -55,7 +55,8 @@ static bool advise_by_traits(struct cmt_inquiry *inquiry, const struct cmt_stock
     if (keeper->traits & CMT_KEEPER_UNREACHABLE)
         return cmt_inquiry_advise(inquiry, CMT_ADVICE_COLLECT, &facts);
     if (!(keeper->traits & CMT_KEEPER_EXCEPTION))
-        return false;
+        return cmt_holdings_is_cell_output(inquiry, keeper) &&
+               cmt_inquiry_advise(inquiry, CMT_ADVICE_CLEAR_OUTPUTS, &facts);
     facts.stack = inquiry->stack;
     return cmt_inquiry_advise(inquiry,
                               keeper->traits & CMT_KEEPER_BEING_HANDLED ? CMT_ADVICE_LEAVE_EXCEPT
