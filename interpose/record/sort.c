@@ -18,26 +18,26 @@ static void sort_few_blocks(struct cmt_block *blocks, size_t count)
 }
 
 /*
- * In place, by the highest six bits in which the addresses differ, and so on within each group.
+ * In place, by the highest eight bits in which the addresses differ, and so on within each group.
  * qsort would take most of a large dump's time, and a second array.
  */
 static void sort_blocks(struct cmt_block *blocks, size_t count)
 {
     enum {
-        BITS = 6,
+        BITS = 8,
         GROUPS = 1 << BITS,
         FEW = 32
     };
-    uint32_t next[GROUPS], ends[GROUPS] = {0};
     uint64_t differing = 0;
 
-    for (size_t i = 1; i < count; i++)
+    for (size_t i = 1; count > FEW && i < count; i++)
         differing |= blocks[i].address ^ blocks[0].address;
-    if (count <= FEW || !differing) {
+    if (!differing) {
         sort_few_blocks(blocks, count);
         return;
     }
 
+    uint32_t next[GROUPS], ends[GROUPS] = {0};
     int shift = CMT_MAX(64 - __builtin_clzll(differing) - BITS, 0);
 
     for (size_t i = 0; i < count; i++)

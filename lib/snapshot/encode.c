@@ -90,14 +90,12 @@ static void put_field(struct encoder *encoder, const struct cmt_field *field, co
 /* Last fields that say nothing in any record are left out: most blocks have no description. */
 static size_t count_fields(const struct cmt_section *section, const char *records, size_t count)
 {
-    size_t needed = 1;
+    size_t needed = section->field_count;
 
-    if (!section->count_offset || !count)
-        return section->field_count;
-    for (; count && needed < section->field_count; count--, records += section->record_bytes)
-        for (size_t i = section->field_count; i > needed; i--)
-            if (!cmt_field_is_default(&section->fields[i - 1], records))
-                needed = i;
+    while (section->count_offset && count && needed > 1 &&
+           cmt_field_is_default_in_all(&section->fields[needed - 1], records, count,
+                                       section->record_bytes))
+        needed--;
     return needed;
 }
 

@@ -322,20 +322,6 @@ char *cmt_section_records(const struct cmt_section *section, const struct cmt_sn
     return records;
 }
 
-uint64_t cmt_field_get(const struct cmt_field *field, const void *record)
-{
-    const void *member = (const char *)record + field->offset;
-
-    if (field->width == sizeof(uint64_t))
-        return *(const uint64_t *)member;
-    if (field->width == sizeof(bool))
-        return *(const bool *)member;
-
-    uint32_t value = *(const uint32_t *)member;
-
-    return value == CMT_NONE && (field->flags & OPTIONAL) ? CMT_UNKNOWN : value;
-}
-
 void cmt_field_set(const struct cmt_field *field, void *record, uint64_t value)
 {
     void *member = (char *)record + field->offset;
@@ -361,10 +347,17 @@ void cmt_field_set_default(const struct cmt_field *field, void *record)
         cmt_field_set(field, record, default_number(field));
 }
 
-bool cmt_field_is_default(const struct cmt_field *field, const void *record)
+bool cmt_field_is_default_in_all(const struct cmt_field *field, const char *records, size_t count,
+                                 size_t record_bytes)
 {
-    return field->type != CMT_FIELD_STRING && field->type != CMT_FIELD_SERIES &&
-           cmt_field_get(field, record) == default_number(field);
+    uint64_t usual = default_number(field);
+
+    if (field->type == CMT_FIELD_STRING || field->type == CMT_FIELD_SERIES)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (cmt_field_get(field, records + i * record_bytes) != usual)
+            return false;
+    return true;
 }
 
 uint32_t cmt_checksum(const uint8_t *bytes, size_t size)

@@ -71,12 +71,26 @@ char *cmt_section_records(const struct cmt_section *section, const struct cmt_sn
                           size_t *count);
 
 /* A number of any width, with CMT_NONE widened to CMT_UNKNOWN if the field is optional. */
-uint64_t cmt_field_get(const struct cmt_field *field, const void *record);
+static inline uint64_t cmt_field_get(const struct cmt_field *field, const void *record)
+{
+    const void *member = (const char *)record + field->offset;
+
+    if (field->width == sizeof(uint64_t))
+        return *(const uint64_t *)member;
+    if (field->width == sizeof(bool))
+        return *(const bool *)member;
+
+    uint32_t value = *(const uint32_t *)member;
+
+    return value == CMT_NONE && (field->flags & CMT_FIELD_OPTIONAL) ? CMT_UNKNOWN : value;
+}
+
 void cmt_field_set(const struct cmt_field *field, void *record, uint64_t value);
 
 /* What a field is when a dump lacks it: none or unknown if it may be; else 0, "" or empty. */
 void cmt_field_set_default(const struct cmt_field *field, void *record);
-bool cmt_field_is_default(const struct cmt_field *field, const void *record);
+bool cmt_field_is_default_in_all(const struct cmt_field *field, const char *records, size_t count,
+                                 size_t record_bytes);
 
 /* CRC-32, as in zlib, which the tracer may not link. */
 uint32_t cmt_checksum(const uint8_t *bytes, size_t size);
