@@ -70,6 +70,7 @@ LIBRARY_JOBS = {
     "lightning_batch": ("capacity", "smaller_batch", "accumulate_grad_batches"),
     "lightning_outputs": ("leak", "release", r"outputs\[\*\]\['predictions'\]"),
     "decoding": ("capacity", "chunk", "enable_slicing"),
+    "model_that_a_cell_showed": ("retained", "release", "%xdel _:"),
 }
 # Only the newer environment has all of these libraries.
 if TORCH_VERSION == "2.8.0":

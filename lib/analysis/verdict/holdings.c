@@ -267,14 +267,15 @@ bool cmt_holdings_is_of_many_calls(const struct cmt_kept *keeper)
            keeper->last_step + 1 >= keeper->first_step + STEPS_OF_GROWTH;
 }
 
-bool cmt_holdings_is_cell_output(const struct cmt_inquiry *inquiry, const struct cmt_kept *keeper)
+const char *cmt_holdings_cell_output(const struct cmt_inquiry *inquiry,
+                                     const struct cmt_kept *keeper)
 {
-    const char *path = keeper->path;
+    size_t length = strcspn(keeper->path, ".[");
 
-    return !*keeper->function &&
-           (strspn(path, "_0123456789") == strcspn(path, ".[") ||
-            cmt_names_start_with_any(path, "Out[ _oh[")) &&
-           cmt_sites_passes_through(&inquiry->analysis->sites, inquiry->stack, "/IPython/");
+    if (*keeper->function || !length || strspn(keeper->path, "_0123456789") != length ||
+        !cmt_sites_passes_through(&inquiry->analysis->sites, inquiry->stack, "/IPython/"))
+        return NULL;
+    return cmt_arena_printf(inquiry->arena, "%.*s", (int)length, keeper->path);
 }
 
 static void add_own_part(struct cmt_stock *holding, const struct cmt_kept *keeper, uint32_t traits,

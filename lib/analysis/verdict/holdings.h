@@ -34,8 +34,9 @@ size_t cmt_holdings_variable_length(const struct cmt_kept *keeper);
  * tasks. */
 bool cmt_holdings_is_of_many_calls(const struct cmt_kept *keeper);
 
-/* Whether it is one of the many names that IPython gives to the value of a cell. */
-bool cmt_holdings_is_cell_output(const struct cmt_inquiry *inquiry, const struct cmt_kept *keeper);
+/* "_7", if the path begins with a name that IPython gives to the value of a cell; or NULL. */
+const char *cmt_holdings_cell_output(const struct cmt_inquiry *inquiry,
+                                     const struct cmt_kept *keeper);
 
 /* Whether the request that failed is for one more part of a copy of a model's weights. */
 bool cmt_holdings_is_copying_weights(const struct cmt_inquiry *inquiry);

@@ -49,14 +49,15 @@ static const char *name_entries(const struct cmt_inquiry *inquiry, const struct 
 static bool advise_by_traits(struct cmt_inquiry *inquiry, const struct cmt_stock *holding)
 {
     const struct cmt_kept *keeper = holding->keeper;
+    const char *output = cmt_holdings_cell_output(inquiry, keeper);
     struct cmt_facts facts = {
         .name = keeper->path, .stack = keeper->stack, .bytes = holding->bytes};
 
     if (keeper->traits & CMT_KEEPER_UNREACHABLE)
         return cmt_inquiry_advise(inquiry, CMT_ADVICE_COLLECT, &facts);
     if (!(keeper->traits & CMT_KEEPER_EXCEPTION))
-        return cmt_holdings_is_cell_output(inquiry, keeper) &&
-               cmt_inquiry_advise(inquiry, CMT_ADVICE_CLEAR_OUTPUTS, &facts);
+        return output && CMT_ADVISE(inquiry, DROP_OUTPUT, .name = output, .stack = keeper->stack,
+                                    .bytes = holding->own_bytes);
     facts.stack = inquiry->stack;
     return cmt_inquiry_advise(inquiry,
                               keeper->traits & CMT_KEEPER_BEING_HANDLED ? CMT_ADVICE_LEAVE_EXCEPT

@@ -7,6 +7,7 @@ import tempfile
 import lightning
 import torch
 from diffusers import AutoencoderKL
+from IPython.core.interactiveshell import InteractiveShell
 from job_runner import job, main
 from torch import nn
 from transformers import LlamaConfig, LlamaForCausalLM, Trainer, TrainingArguments
@@ -117,6 +118,18 @@ def decoding(fixed):
         vae.enable_slicing()
     with torch.no_grad():
         vae.decode(torch.zeros(24, 4, 128, 128, device="cuda"))
+
+
+@job
+def model_that_a_cell_showed(fixed):
+    def fresh():
+        return torch.nn.Sequential(*(torch.nn.Linear(8192, 8192, device="cuda") for _ in range(9)))
+
+    use = "with torch.no_grad(): model(torch.zeros(8, 8192, device='cuda'));"
+    shell = InteractiveShell.instance(user_ns={"fresh": fresh, "torch": torch}, ipython_dir=".")
+    cells = ["model = fresh()", "model.eval()", use, "del model", *["%xdel _"] * fixed]
+    for cell in *cells, "model = fresh()":
+        shell.run_cell(cell, store_history=True).raise_error()
 
 
 main()
