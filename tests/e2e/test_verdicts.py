@@ -1,5 +1,6 @@
 """Verdicts on the examples that need no PyTorch, and on programs that must raise no false one."""
 
+import os
 import re
 import signal
 
@@ -215,6 +216,24 @@ def test_workers_of_one_program_are_not_strangers(gpu):
     assert run.report.verdict.cause == "other_process"
     assert run.report.verdict.fixes[0].code == "fewer_workers"
     assert "3 copies of this program share this GPU" in run.stderr
+
+
+@pytest.mark.parametrize("suspended", [False, True])
+def test_nobody_is_told_to_wait_for_a_run_that_is_suspended(gpu, suspended):
+    earlier = gpu.configure(devices=[8 * GiB]).start("steps", "keep", 5000, "wait", 0, traced=False)
+    earlier.wait_for("waiting")
+    if suspended:
+        earlier.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, earlier.pid, os.WSTOPPED | os.WNOWAIT)
+    run = plain(gpu, "keep 4000")
+    fix = run.report.verdict.fixes[0]
+    earlier.kill()
+
+    assert fix.code == "stop_process"
+    assert fix.saves_bytes == pytest.approx(5000 * MiB, rel=0.1)
+    assert (f"try: pid {earlier.pid} is suspended" in run.stderr) == suspended
+    assert (f"wait for pid {earlier.pid}" in run.stderr) != suspended
+    plain(gpu, "keep 4000", status=0)
 
 
 def test_a_pool_that_holds_what_was_freed_needs_a_synchronisation(gpu):

@@ -223,18 +223,6 @@ static void offer_other_gpus(struct cmt_inquiry *inquiry)
     CMT_ADVISE(inquiry, SPREAD_COPIES, .stack = inquiry->stack);
 }
 
-/* Waiting would not help with a process that has been suspended, whoever's it is. */
-static void offer_suspended(struct cmt_inquiry *inquiry)
-{
-    const struct cmt_ledger *ledger = inquiry->ledger;
-
-    for (size_t i = 0; i < ledger->neighbour_count; i++)
-        if (ties_of(inquiry, &ledger->neighbours[i]) & CMT_TIE_SUSPENDED &&
-            ledger->neighbours[i].bytes >= inquiry->short_bytes)
-            CMT_ADVISE(inquiry, RESUME, .count = ledger->neighbours[i].pid,
-                       .bytes = known_or_zero(ledger->neighbours[i].bytes));
-}
-
 static void explain_listed(struct cmt_inquiry *inquiry, uint64_t bytes)
 {
     const struct cmt_ledger *ledger = inquiry->ledger;
@@ -245,6 +233,10 @@ static void explain_listed(struct cmt_inquiry *inquiry, uint64_t bytes)
         ledger->neighbour_count == 1 ? CMT_SAY_NEIGHBOUR_HOLDS : CMT_SAY_NEIGHBOURS_HOLD;
     enum cmt_relation most = CMT_RELATION_STRANGER;
     uint32_t peer = identify(inquiry, ledger->neighbours).peer;
+    uint32_t ties = ties_of(inquiry, ledger->neighbours);
+    enum cmt_advice wait = ties & CMT_TIE_SUSPENDED ? CMT_ADVICE_RESUME : CMT_ADVICE_WAIT;
+    struct cmt_facts largest = {.count = ledger->neighbours->pid,
+                                .bytes = known_or_zero(ledger->neighbours->bytes)};
     bool has_spare_gpus = inquiry->snapshot->process.visible_device_count > 1;
 
     sum_neighbours(inquiry, sums);
@@ -252,11 +244,12 @@ static void explain_listed(struct cmt_inquiry *inquiry, uint64_t bytes)
         most = sums[relation].bytes > sums[most].bytes ? relation : most;
     facts.count = sums[most].count + 1;
     /* A parent and its one child take turns, or do different work, whatever program they run. */
-    if (most == CMT_RELATION_COPY && ledger->neighbour_count == 1 &&
-        ties_of(inquiry, ledger->neighbours) & CMT_TIE_FAMILY)
+    if (most == CMT_RELATION_COPY && ledger->neighbour_count == 1 && ties & CMT_TIE_FAMILY)
         most = CMT_RELATION_FAMILY;
     name_neighbours(inquiry);
-    offer_suspended(inquiry);
+    /* A suspended process will never finish by itself, whatever it is to us. */
+    if (wait == CMT_ADVICE_RESUME)
+        cmt_inquiry_advise(inquiry, wait, &largest);
     if (ledger->neighbours->bytes != CMT_UNKNOWN && ledger->neighbours->bytes > bytes / 2)
         cmt_peers_offer_idle_cache(inquiry, peer);
     if (most == CMT_RELATION_RANK) {
@@ -268,7 +261,7 @@ static void explain_listed(struct cmt_inquiry *inquiry, uint64_t bytes)
     } else if (most == CMT_RELATION_COPY && sums[most].count == 1 &&
                is_earlier_run(inquiry, ledger->neighbours)) {
         sentence = CMT_SAY_EARLIER_RUN_HOLDS;
-        CMT_ADVISE(inquiry, WAIT, .count = ledger->neighbours->pid);
+        cmt_inquiry_advise(inquiry, wait, &largest);
     } else if (most == CMT_RELATION_COPY) {
         sentence = CMT_SAY_COPIES_HOLD;
         offer_other_gpus(inquiry);
@@ -278,8 +271,7 @@ static void explain_listed(struct cmt_inquiry *inquiry, uint64_t bytes)
         cmt_peers_offer_smaller_reserve(inquiry, peer, ledger->neighbours);
         CMT_ADVISE(inquiry, FREE_IN_RELATIVE, .count = ledger->neighbours->pid);
     } else if (ledger->own_pid == CMT_NONE || ledger->own_pid == inquiry->snapshot->process.pid) {
-        CMT_ADVISE(inquiry, WAIT, .count = ledger->neighbours->pid,
-                   .bytes = known_or_zero(ledger->neighbours->bytes));
+        cmt_inquiry_advise(inquiry, wait, &largest);
     } else {
         CMT_ADVISE(inquiry, WAIT_OUTSIDE, .count = ledger->neighbours->pid);
     }
