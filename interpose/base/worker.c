@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <link.h>
+#include <locale.h>
 #include <pthread.h>
 #include <signal.h>
 
@@ -59,6 +60,8 @@ static void *work(void *argument)
     struct cmt_worker *worker = argument;
 
     pthread_setname_np(pthread_self(), worker->name);
+    /* In any other locale strerror reads the environment, which setenv may be moving. */
+    uselocale(newlocale(LC_ALL_MASK, "C", 0));
     for (;;) {
         unsigned bell = worker->bell;
 

@@ -250,7 +250,8 @@ static void look_up_new_frames(const struct cmt_snapshot *snapshot)
 
 void cmt_packages_describe(struct cmt_snapshot *snapshot)
 {
-    cmt_snapshot_add_packages(snapshot, cmt_options()->packages, cmt_options_starting_directory());
+    cmt_snapshot_add_packages(snapshot, cmt_options()->packages, cmt_options_starting_directory(),
+                              cmt_options()->home);
     if (snapshot->process.python_version[0] && seen.frame_count < snapshot->frame_count &&
         find_script(snapshot))
         look_up_new_frames(snapshot);

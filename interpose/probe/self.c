@@ -92,6 +92,16 @@ void cmt_probe_environment(void)
     latest = reading;
 }
 
+const char *cmt_probe_variable(const char *name)
+{
+    const struct environment *environment = latest;
+
+    for (size_t i = 0; environment && i < VARIABLE_COUNT; i++)
+        if (environment->is_set[i] && !strcmp(NAME_OF(i), name))
+            return environment->values[i];
+    return NULL;
+}
+
 static void add_environment(struct cmt_snapshot *snapshot, const struct environment *environment)
 {
     snapshot->process.rank = environment->ranking.rank;

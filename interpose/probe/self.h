@@ -13,6 +13,9 @@
  */
 void cmt_probe_environment(void);
 
+/* One of the variables that a dump lists, as it was then; or NULL. Any thread may ask. */
+const char *cmt_probe_variable(const char *name);
+
 /* On the writer: fills in `process` and `variables`. */
 void cmt_probe_process(struct cmt_snapshot *snapshot);
 

@@ -18,11 +18,10 @@
 static int read_directory(const char *text, struct cmt_options *options)
 {
     const char *base = text[0] == '/' ? "" : options->starting_directory;
-    const char *home = getenv("HOME");
 
     /* No shell has expanded a tilde that came from a quoted value or a job file. */
-    if (home && cmt_text_starts_with(text, "~/")) {
-        base = home;
+    if (options->home[0] && cmt_text_starts_with(text, "~/")) {
+        base = options->home;
         text += 2;
     }
 
@@ -129,6 +128,7 @@ void cmt_variables_read(const char *starting_directory, struct cmt_options *opti
     static char text[PATH_MAX];
 
     options->starting_directory = starting_directory;
+    snprintf(options->home, sizeof(options->home), "%s", getenv("HOME") ?: "");
     for (unsigned i = 0; cmt_known_variables[i].name; i++) {
         const struct cmt_known_variable *variable = &cmt_known_variables[i];
         int result = cmt_setting_trim(getenv(variable->name), text, sizeof(text));

@@ -19,6 +19,7 @@ struct cmt_options {
     bool quiet;
     bool disabled;
     const char *starting_directory;
+    char home[PATH_MAX];      /* or "" */
     char packages[PATH_MAX];  /* a list, as it was typed */
     char directory[PATH_MAX]; /* absolute, unless the starting directory was gone */
 };

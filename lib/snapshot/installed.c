@@ -48,9 +48,8 @@ static void tidy(char *path)
 }
 
 void cmt_snapshot_add_packages(struct cmt_snapshot *snapshot, const char *list,
-                               const char *directory)
+                               const char *directory, const char *home)
 {
-    const char *home = getenv("HOME");
     char path[PATH_MAX];
 
     for (size_t length; (length = strcspn(list += strspn(list, ": "), ":")); list += length) {
@@ -59,7 +58,7 @@ void cmt_snapshot_add_packages(struct cmt_snapshot *snapshot, const char *list,
         while (list[kept - 1] == ' ')
             kept--;
 
-        bool is_home = home && cmt_text_starts_with(list, "~/");
+        bool is_home = *home && cmt_text_starts_with(list, "~/");
         const char *base = is_home ? home : list[0] == '/' ? "" : directory;
 
         snprintf(path, sizeof(path), "/%s/%.*s", base, (int)(kept - is_home), list + is_home);

@@ -7,9 +7,12 @@
 /* Adds a directory or a file. If memory is short, these set the arena's `failed`. */
 void cmt_snapshot_add_package(struct cmt_snapshot *snapshot, const char *path);
 
-/* Adds a list as users type it: "deps/:/opt/libs". A relative path is taken from `directory`. */
+/*
+ * Adds a list as users type it: "deps/:~/libs". A relative path is taken from `directory`, and a
+ * tilde stands for `home` unless that is "".
+ */
 void cmt_snapshot_add_packages(struct cmt_snapshot *snapshot, const char *list,
-                               const char *directory);
+                               const char *directory, const char *home);
 
 bool cmt_snapshot_is_in_package(const struct cmt_snapshot *snapshot, const char *file);
 

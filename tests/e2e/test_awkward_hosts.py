@@ -70,6 +70,16 @@ def test_no_wrapper_is_called_under_the_loaders_lock_or_after_its_destructor(
     assert run.report_at("exit").ledger().in_use_bytes == 4 * MiB
 
 
+@pytest.mark.parametrize("directory", ["dumps", "/dev/null/dumps"])
+def test_the_environment_is_not_read_once_the_program_has_its_context(gpu, host, directory):
+    env = {"CUMEMTRACE_DIR": directory, "CUMEMTRACE_PACKAGES": "~/libs", "TMPDIR": gpu.folder}
+    gpu.run(host, "moves_its_environment")
+
+    gpu.trace(host, "moves_its_environment", env=env, cwd=gpu.folder)
+
+    assert len(list(gpu.folder.rglob("*failure*.cmt"))) == 1
+
+
 @pytest.mark.parametrize("time", ["+1d", "-400d", "2020-01-01 00:00:00"], ids=str)
 def test_it_runs_under_faketime_with_the_clock_moved_or_stopped(gpu, host, time):
     run = gpu.trace(Path(shutil.which("faketime")), "-f", time, host, "prints_and_fails")

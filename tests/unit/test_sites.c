@@ -176,14 +176,14 @@ static void packages_can_be_added_to_a_dump_that_was_read(void **state)
     struct cmt_error error;
 
     (void)state;
-    cmt_snapshot_add_packages(written, "/a:/b:/c:/d:/e:/f", "/");
+    cmt_snapshot_add_packages(written, "/a:/b:/c:/d:/e:/f", "/", "");
     CMT_ARENA_PUSH(&written->arena, written->log_parts, written->log_part_count,
                    {.first_number = 7});
     assert_int_equal(cmt_snapshot_encode(written, &dump), 0);
     assert_int_equal(
         cmt_snapshot_decode(dump.bytes, dump.size, "", CMT_EXTENT_WHOLE, &read, &error), 0);
 
-    cmt_snapshot_add_packages(read, "/g", "/");
+    cmt_snapshot_add_packages(read, "/g", "/", "");
     assert_true(cmt_snapshot_is_in_package(read, "/a/x.py"));
     assert_true(cmt_snapshot_is_in_package(read, "/g/x.py"));
     /* The log is read next, so it lies just after the packages. */

@@ -193,12 +193,14 @@ void cmt_source_lines_resolve(struct cmt_source_lines *symbols, struct cmt_snaps
     if (symbols->options.scope != CMT_SYMBOLS_NONE)
         resolve(symbols, snapshot);
     if (symbols->options.packages) {
+        const char *home = getenv("HOME") ?: "";
         char current[PATH_MAX];
 
         /* A relative path may be meant from where the job ran, or from here. */
-        cmt_snapshot_add_packages(snapshot, symbols->options.packages, snapshot->process.directory);
+        cmt_snapshot_add_packages(snapshot, symbols->options.packages, snapshot->process.directory,
+                                  home);
         if (getcwd(current, sizeof(current)))
-            cmt_snapshot_add_packages(snapshot, symbols->options.packages, current);
+            cmt_snapshot_add_packages(snapshot, symbols->options.packages, current, home);
     }
 }
 

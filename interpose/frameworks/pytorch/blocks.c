@@ -5,7 +5,6 @@
 #include "interpose/frameworks/pytorch/blocks.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "interpose/base/thread.h"
@@ -15,6 +14,7 @@
 #include "interpose/hooks/failure.h"
 #include "interpose/hooks/routes.h"
 #include "interpose/probe/driver.h"
+#include "interpose/probe/self.h"
 #include "lib/base/text.h"
 
 typedef void usage_function(void *, int64_t, size_t, size_t, struct cmt_c10_device);
@@ -33,7 +33,7 @@ struct cmt_adapter cmt_pytorch = {.name = "pytorch", .describe = describe_block}
 
 static bool is_caching_off(void)
 {
-    const char *value = getenv("PYTORCH_NO_CUDA_MEMORY_CACHING");
+    const char *value = cmt_probe_variable("PYTORCH_NO_CUDA_MEMORY_CACHING");
 
     return value && strcmp(value, "0") != 0;
 }

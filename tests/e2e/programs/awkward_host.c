@@ -2,6 +2,7 @@
 #include "cuda_test.h"
 
 #include <link.h>
+#include <locale.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -175,6 +176,19 @@ static void exits_on_another_thread(void)
     pthread_join(thread, NULL);
 }
 
+/* To any other thread, this is how the environment looks while setenv moves it. */
+static void moves_its_environment(void)
+{
+    static char *freed[] = {(char *)16, NULL};
+
+    if (!setlocale(LC_ALL, "C.UTF-8"))
+        abort();
+    use_primary(0);
+    environ = freed;
+    OK(allocate_at_depth(3, 2 * MiB));
+    RETURNS(CUDA_ERROR_OUT_OF_MEMORY, allocate_at_depth(0, 1024 * GiB));
+}
+
 int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {SCENARIO(forks_on_top_of_a_fork),
@@ -184,6 +198,7 @@ int main(int count, char **arguments)
                                                 SCENARIO(jumps_out_of_a_malloc),
                                                 SCENARIO(prints_and_fails),
                                                 SCENARIO(exits_on_another_thread),
+                                                SCENARIO(moves_its_environment),
                                                 {0}};
 
     (void)count;
