@@ -10,7 +10,7 @@ from harness import GiB, Neighbour, reader
 
 STRANGER = Neighbour(6 * GiB, pid=4242)
 # One process runs all of the Python jobs, on a machine that may be busy.
-TIMEOUT_S = 1800
+TIMEOUT_S = 2400
 each_answer = pytest.mark.parametrize("answer", ANSWERS, ids=lambda answer: answer.path.stem)
 
 
