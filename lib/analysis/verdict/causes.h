@@ -52,7 +52,6 @@ uint64_t cmt_own_unlisted_bytes(const struct cmt_inquiry *inquiry);
 void cmt_offer_less_work(struct cmt_inquiry *inquiry);
 void cmt_offer_no_grad(struct cmt_inquiry *inquiry);
 void cmt_offer_release(struct cmt_inquiry *inquiry);
-void cmt_offer_chunks(struct cmt_inquiry *inquiry);
 void cmt_offer_expandable_segments(struct cmt_inquiry *inquiry);
 
 /* Evidence: the one result that dwarfs the rest of the step, if there is one. */

@@ -218,7 +218,6 @@ static enum cmt_held judge_block(const struct search *search, size_t index,
 {
     const struct cmt_analysis *analysis = search->inquiry->analysis;
     const struct cmt_snapshot *snapshot = analysis->snapshot;
-    const struct cmt_training *training = &search->inquiry->work.training;
     const struct cmt_block *block = &snapshot->blocks[index];
     uint32_t traits = snapshot->keepers[block->keeper].traits;
     enum cmt_kind kind = analysis->kinds.of_block[index];
@@ -238,7 +237,7 @@ static enum cmt_held judge_block(const struct search *search, size_t index,
     if (is_data && judge_copy(search, block, keeper))
         return judge_copy(search, block, keeper);
     /* Before the first backward pass, each call of a model may seem to be a step. */
-    if (training->trains && !training->has_trained && traits & CMT_KEEPER_SAVED)
+    if (search->inquiry->work.training.before_backward && traits & CMT_KEEPER_SAVED)
         return CMT_HELD_IN_USE;
     return is_data && is_earlier && keeper->first_step && !(traits & CMT_KEEPER_NATIVE) &&
                    keeper->first_step + 1 == snapshot->steps.count &&

@@ -84,8 +84,7 @@ static bool keeps_scalars(const struct cmt_inquiry *inquiry, const struct cmt_ke
 /* Whether it is mostly graphs, and the first backward pass of a training may yet use them. */
 static bool awaits_backward(const struct cmt_inquiry *inquiry, const struct cmt_stock *holding)
 {
-    return holding->graph_bytes > holding->own_bytes / 2 && inquiry->work.training.trains &&
-           !inquiry->work.training.has_trained;
+    return holding->graph_bytes > holding->own_bytes / 2 && inquiry->work.training.before_backward;
 }
 
 /* One value that each call of a model takes and returns, as a sampler's or a cell's state is. */

@@ -106,7 +106,7 @@ static bool is_loss(const struct cmt_work *work)
     return work->result.type == CMT_RESULT_LOGITS && work->computes_loss;
 }
 
-void cmt_offer_chunks(struct cmt_inquiry *inquiry)
+static void offer_chunks(struct cmt_inquiry *inquiry)
 {
     static const enum cmt_advice advice[] = {
         [CMT_RESULT_OTHER] = CMT_ADVICE_CHUNK,
@@ -225,7 +225,7 @@ static void offer_for_activations(struct cmt_inquiry *inquiry)
         offer_checkpointing(inquiry);
     if (work->training.trains ? !batch_is_nearly_one(work) : is_loss(work) && !work->batch_is_one)
         offer_smaller_batch(inquiry);
-    cmt_offer_chunks(inquiry);
+    offer_chunks(inquiry);
     offer_checkpointing(inquiry);
     if (!work->training.trains &&
         (work->batch_is_one || !HOLDS(inquiry, work->batch_bytes, MATTERS)) &&

@@ -72,12 +72,14 @@ static void name_neighbours(struct cmt_inquiry *inquiry)
         CMT_SHOW(inquiry, MORE_NEIGHBOURS, .count = ledger->neighbour_count - NEIGHBOURS_NAMED);
 }
 
-static bool is_listed(const struct cmt_snapshot *snapshot, enum cmt_tenancy tenancy, uint32_t pid)
+/* NULL if NVML did not list it at that time. */
+static const struct cmt_tenant *find_tenant(const struct cmt_snapshot *snapshot,
+                                            enum cmt_tenancy tenancy, uint32_t pid)
 {
     for (size_t i = 0; i < snapshot->tenant_count; i++)
         if (snapshot->tenants[i].tenancy == tenancy && snapshot->tenants[i].pid == pid)
-            return true;
-    return false;
+            return &snapshot->tenants[i];
+    return NULL;
 }
 
 /*
@@ -97,7 +99,7 @@ static const char *name_openers(struct cmt_inquiry *inquiry, bool orphans)
             (known.relation == CMT_RELATION_STRANGER || known.relation == CMT_RELATION_COPY);
 
         if ((i && opener->pid == opener[-1].pid) ||
-            is_listed(snapshot, CMT_TENANCY_NOW, opener->pid) ||
+            find_tenant(snapshot, CMT_TENANCY_NOW, opener->pid) ||
             (orphans ? known.relation != CMT_RELATION_ORPHAN : !is_doubtful))
             continue;
         names = cmt_phrases_join(names, ", ", name_pid(inquiry, opener->pid, opener->name),
@@ -187,13 +189,10 @@ void cmt_show_other_ranks(struct cmt_inquiry *inquiry)
 
 static uint32_t ties_of(const struct cmt_inquiry *inquiry, const struct cmt_neighbour *neighbour)
 {
-    const struct cmt_snapshot *snapshot = inquiry->snapshot;
+    const struct cmt_tenant *tenant =
+        find_tenant(inquiry->snapshot, CMT_TENANCY_NOW, neighbour->pid);
 
-    for (size_t i = 0; i < snapshot->tenant_count; i++)
-        if (snapshot->tenants[i].tenancy == CMT_TENANCY_NOW &&
-            snapshot->tenants[i].pid == neighbour->pid)
-            return snapshot->tenants[i].ties;
-    return 0;
+    return tenant ? tenant->ties : 0;
 }
 
 /* Workers start together, and have one parent that waits for them. */
@@ -201,7 +200,7 @@ static bool is_earlier_run(const struct cmt_inquiry *inquiry, const struct cmt_n
 {
     uint32_t ties = ties_of(inquiry, neighbour);
 
-    return is_listed(inquiry->snapshot, CMT_TENANCY_BASELINE, neighbour->pid) &&
+    return find_tenant(inquiry->snapshot, CMT_TENANCY_BASELINE, neighbour->pid) &&
            (ties & CMT_TIE_ABANDONED || !(ties & (CMT_TIE_WORKER | CMT_TIE_FAMILY)));
 }
 

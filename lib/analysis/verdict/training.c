@@ -144,5 +144,6 @@ struct cmt_training cmt_training_find(const struct cmt_analysis *analysis, uint3
         judge_saved(analysis, saver, &training);
     training.trains = !training.needs_no_backward &&
                       (in_backward || (knows_keepers ? kinds->saved_bytes : training.has_trained));
+    training.before_backward = training.trains && !training.has_trained;
     return training;
 }

@@ -7,6 +7,7 @@
 struct cmt_training {
     bool trains;             /* the present loop has run a backward pass, or is about to */
     bool has_trained;        /* some backward pass has run */
+    bool before_backward;    /* it trains, and the first of those is yet to come */
     bool needs_no_backward;  /* it saves activations, and will never use them */
     bool saves_in_eval;      /* most of what is saved was made by layers in evaluation mode */
     bool recomputes;         /* checkpointing is in effect */

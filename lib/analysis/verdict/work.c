@@ -314,7 +314,7 @@ struct cmt_work cmt_work_find(const struct cmt_analysis *analysis, uint64_t requ
         cmt_training_find(analysis, work.stacks[CMT_KIND_ACTIVATIONS], work.knows_keepers);
     survey_weights(analysis, &work);
     /* Until the first backward pass, two calls of a model may well be parts of one step. */
-    if (!work.training.trains || work.training.has_trained || !snapshot->walk.optimizer_count)
+    if (!work.training.before_backward || !snapshot->walk.optimizer_count)
         work.larger = cmt_larger_step_find(snapshot, request_bytes, arena);
     work.joins_results = joins_results(analysis, operator_name);
     work.computes_loss =
