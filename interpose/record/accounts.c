@@ -214,6 +214,20 @@ struct cmt_live_block **cmt_pending_list(uint32_t slot, size_t *count)
     return (struct cmt_live_block **)pending->bytes;
 }
 
+void cmt_pending_count_latest(uint32_t slot, pthread_t thread)
+{
+    size_t count;
+    struct cmt_live_block **blocks = cmt_pending_list(slot, &count);
+    size_t first = count;
+
+    if (!count || !pthread_equal(cmt_accounts.devices[slot].last_thread, thread))
+        return;
+    while (first && blocks[first - 1]->state == CMT_STATE_PENDING && !blocks[first - 1]->in_steps)
+        first--;
+    while (first < count)
+        cmt_block_count_in_steps(blocks[first++], true);
+}
+
 void cmt_pending_log(void)
 {
     for (uint32_t slot = 0; slot <= CMT_NO_SLOT; slot++) {

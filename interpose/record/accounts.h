@@ -122,6 +122,12 @@ void cmt_pending_settle(uint32_t slot);
 struct cmt_live_block **cmt_pending_list(uint32_t slot, size_t *count);
 
 /*
+ * Counts in the steps and the log what the thread has just left pending, so that its next block
+ * does not overtake that. What another thread has left may be a region that it is about to divide.
+ */
+void cmt_pending_count_latest(uint32_t slot, pthread_t thread);
+
+/*
  * Gives every pending block its take in the steps and the log, since a snapshot shows it as in use.
  * Do so before a refusal, and before copying the log. One that proves to be a region gets a give.
  */

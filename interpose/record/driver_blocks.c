@@ -55,6 +55,11 @@ void cmt_driver_blocks_add(const struct cmt_allocation *allocation, pthread_t th
         allocation->kind == CMT_BLOCK_STREAM
             ? cmt_pools_id(allocation)
             : cmt_contexts_id(allocation->holder, CMT_MIN(allocation->ordinal, CMT_NO_SLOT));
+
+    bool is_buffer = !allocation->divider && !cmt_allocators_at(allocation->caller);
+
+    if (is_buffer)
+        cmt_pending_count_latest(account->slot, thread);
     /*
      * Anyone else's buffer, if it were left pending until its release, would have no history. Where
      * an allocator calls from is not known before its first block, so a stack's first waits too.
@@ -62,7 +67,7 @@ void cmt_driver_blocks_add(const struct cmt_allocation *allocation, pthread_t th
     cmt_pending_add(block, allocation->caller, thread,
                     allocation->kind == CMT_BLOCK_PLAIN &&
                         (account->allocation_count == 1 || cmt_allocators_at(allocation->caller)));
-    if (!allocation->divider && !cmt_allocators_at(allocation->caller))
+    if (is_buffer)
         cmt_block_count_in_steps(block, true);
     cmt_pools_count(block, true);
 

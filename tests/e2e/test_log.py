@@ -40,6 +40,14 @@ def test_the_log_has_the_blocks_that_were_taken_just_before_the_end(gpu, kind, e
     assert listed.log.in_use_bytes == run.simulator.live_bytes(0) == 14 * MiB
 
 
+@pytest.mark.parametrize("kinds", ["vp", "vs", "vvp", "pv", "vpv", "vsvp"])
+def test_blocks_of_different_kinds_are_logged_in_the_order_of_their_calls(gpu, kinds):
+    run = gpu.trace("mixed_kinds", kinds)
+
+    [listed] = run.contents(run.dump("exit"))
+    assert (listed.log.first_bytes, listed.log.last_bytes) == (2 * MiB, len(kinds) * 2 * MiB)
+
+
 def test_a_long_run_keeps_its_head_and_its_end_in_bounded_space(gpu):
     run = gpu.trace("long_log", 1_500_000)
 

@@ -1,8 +1,9 @@
 """The reader calls things what they are."""
 
+import json
 import re
 
-from harness import ROOT, GiB, reader
+from harness import ROOT, GiB, MiB, reader
 
 
 def test_a_refusal_that_the_allocator_got_over_is_not_the_programs_failure(gpu):
@@ -33,3 +34,14 @@ def test_the_map_draws_the_drivers_pages_under_small_blocks(gpu):
 
     assert "112 MiB of its 128 MiB is idle, in 64 regions" in " ".join(text.split())
     assert len(re.findall(r"^ +2\.00 MiB +1\.75 MiB +A+a?\.+$", text, re.MULTILINE)) == 64
+
+
+def test_the_json_has_the_drivers_pages_under_small_blocks(gpu):
+    dumps = gpu.trace(gpu.configure(devices=[GiB]).compile("sparse_pages")).dump_dir
+
+    [process] = json.loads(reader("report", "--json", dumps).stdout)["processes"]
+
+    pages = process["devices"][0]["driver_pages"]
+    assert (pages["region_bytes"], pages["idle_bytes"]) == (128 * MiB, 112 * MiB)
+    assert pages["largest_hole_bytes"] == 2 * MiB * 7 // 8
+    assert [(pin["count"], pin["bytes"]) for pin in pages["pins"]] == [(64, 16 * MiB)]
