@@ -136,6 +136,47 @@ static void a_process_that_nvml_still_listed_was_alive(void **state)
     assert_string_equal(split(), "1 2");
 }
 
+/* In the next three tests, the processes are so brief that the clock alone cannot show an overlap.
+ */
+static void a_listed_process_may_have_started_in_the_same_tick(void **state)
+{
+    struct cmt_snapshot *witness = dump(1, 5, 5, CMT_REASON_EXIT);
+
+    (void)state;
+    dump(2, 5, 5, CMT_REASON_EXIT);
+    scene_tenant(witness, 0, CMT_TENANCY_NOW, 2, GiB);
+    assert_string_equal(split(), "1 2");
+}
+
+static void a_listed_process_may_have_started_after_the_one_that_lists_it(void **state)
+{
+    struct cmt_snapshot *witness = dump(1, 0, 5, CMT_REASON_EXIT);
+
+    (void)state;
+    dump(2, 5, 5, CMT_REASON_EXIT);
+    assert_string_equal(split(), "1|2");
+    scene_tenant(witness, 0, CMT_TENANCY_NOW, 2, GiB);
+    assert_string_equal(split(), "1 2");
+}
+
+static void a_parent_may_have_started_in_the_same_tick_as_its_child(void **state)
+{
+    (void)state;
+    dump(1, 5, 5, CMT_REASON_EXIT);
+    dump(2, 5, 5, CMT_REASON_EXIT)->process.parent_pid = 1;
+    assert_string_equal(split(), "1 2");
+}
+
+static void a_listed_pid_is_not_the_process_that_got_it_afterwards(void **state)
+{
+    struct cmt_snapshot *witness = dump(1, 0, 5, CMT_REASON_EXIT);
+
+    (void)state;
+    dump(2, 6, 7, CMT_REASON_EXIT);
+    scene_tenant(witness, 0, CMT_TENANCY_NOW, 2, GiB);
+    assert_string_equal(split(), "1|2");
+}
+
 static void one_command_may_run_several_programs_but_a_retry_is_a_new_run(void **state)
 {
     static const char *const commands[] = {"prepare.py", "train.py", "train.py"};
@@ -197,6 +238,10 @@ int main(void)
         TEST(workers_that_inherit_a_rank_belong_to_their_parent),
         TEST(a_bystander_joins_the_latest_job_that_it_overlaps),
         TEST(a_process_that_nvml_still_listed_was_alive),
+        TEST(a_listed_process_may_have_started_in_the_same_tick),
+        TEST(a_listed_process_may_have_started_after_the_one_that_lists_it),
+        TEST(a_parent_may_have_started_in_the_same_tick_as_its_child),
+        TEST(a_listed_pid_is_not_the_process_that_got_it_afterwards),
         TEST(one_command_may_run_several_programs_but_a_retry_is_a_new_run),
         TEST(a_failure_is_shown_until_a_later_dump_says_that_it_recovered),
         TEST(a_process_elsewhere_vanishes_when_its_checkpoint_is_overdue),

@@ -117,47 +117,59 @@ static int find_lives(struct splitter *splitter, size_t count, struct cmt_arena 
     return 0;
 }
 
-/* The last process to start under that host and pid before the time given, or NULL. */
-static struct life *find_life(const struct splitter *splitter, const struct cmt_card *wanted)
+/* The last process to start under that pid by that time, where `shown` ran; never its own. */
+static struct life *find_other(const struct splitter *splitter, const struct cmt_card *shown,
+                               uint32_t pid, uint64_t unix_ns)
 {
+    const struct cmt_card wanted = {.pid = pid, .host = shown->host, .started_unix_ns = unix_ns};
     size_t low = 0, high = splitter->life_count;
     const struct cmt_card *found;
 
     while (low < high) {
         size_t middle = low + (high - low) / 2;
 
-        if (compare_identity(splitter->lives[middle].card, wanted) < 0)
+        if (compare_identity(splitter->lives[middle].card, &wanted) <= 0)
             low = middle + 1;
         else
             high = middle;
     }
     found = low ? splitter->lives[low - 1].card : NULL;
-    if (!found || found->pid != wanted->pid || strcmp(found->host, wanted->host) != 0 ||
-        found->pid_namespace != wanted->pid_namespace)
+    if (!found || found->pid != pid || pid == shown->pid || strcmp(found->host, shown->host) != 0 ||
+        found->pid_namespace != shown->pid_namespace)
         return NULL;
     return &splitter->lives[low - 1];
+}
+
+/* Of two processes that were alive at once, neither ended before the other started. */
+static void overlap(struct life *witness, struct life *seen)
+{
+    witness->end_ns = CMT_MAX(witness->end_ns, seen->start_ns);
+    if (seen->card->reason != CMT_REASON_EXIT ||
+        seen->member.fate.last_seen_unix_ns + CLOCK_SLACK_NS >= witness->start_ns)
+        seen->end_ns = CMT_MAX(seen->end_ns, witness->start_ns);
 }
 
 /* A process outlives its last dump for as long as others show it: as a parent, or as a tenant. */
 static void extend_lives(const struct splitter *splitter)
 {
     for (size_t i = 0; i < splitter->life_count; i++) {
-        const struct life *witness = &splitter->lives[i];
+        struct life *witness = &splitter->lives[i];
         const struct cmt_card *shown = &splitter->cards[witness->member.shown];
-        struct cmt_card wanted = *shown;
+        struct life *parent = find_other(splitter, shown, shown->parent_pid, witness->start_ns);
 
-        for (size_t j = 0; j <= shown->tenant_count; j++) {
-            struct life *seen;
+        for (size_t j = 0; j < shown->tenant_count; j++) {
+            struct life *tenant = find_other(splitter, shown, shown->tenant_pids[j],
+                                             shown->fate.last_seen_unix_ns + CLOCK_SLACK_NS);
 
-            wanted.pid = j < shown->tenant_count ? shown->tenant_pids[j] : shown->parent_pid;
-            seen = wanted.pid == shown->pid ? NULL : find_life(splitter, &wanted);
-            if (seen && (seen->card->reason != CMT_REASON_EXIT ||
-                         seen->member.fate.last_seen_unix_ns + CLOCK_SLACK_NS >= witness->start_ns))
-                seen->end_ns = CMT_MAX(seen->end_ns, witness->start_ns);
-            if (seen && j == shown->tenant_count && shown->rank != CMT_NONE &&
-                (!seen->child || seen->child->start_ns < witness->start_ns))
-                seen->child = witness;
+            if (tenant)
+                overlap(witness, tenant);
         }
+        if (!parent)
+            continue;
+        overlap(witness, parent);
+        if (shown->rank != CMT_NONE &&
+            (!parent->child || parent->child->start_ns < witness->start_ns))
+            parent->child = witness;
     }
 }
 
