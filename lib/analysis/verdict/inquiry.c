@@ -305,6 +305,13 @@ void cmt_inquiry_name_owners(struct cmt_inquiry *inquiry, enum cmt_memory memory
         CMT_SHOW(inquiry, LARGEST, .name = list);
 }
 
+bool cmt_inquiry_is_failing_gpu(const struct cmt_inquiry *inquiry,
+                                const struct cmt_job_process *process, uint32_t device)
+{
+    return device != CMT_NONE &&
+           process->gpus[device] == inquiry->process->gpus[inquiry->failure->device];
+}
+
 double cmt_inquiry_share(const struct cmt_inquiry *inquiry, uint64_t bytes)
 {
     return inquiry->usable_bytes ? (double)bytes / (double)inquiry->usable_bytes : 0;

@@ -83,6 +83,10 @@ void cmt_inquiry_foresee(struct cmt_fix *fix, struct cmt_saving saving);
  */
 void cmt_inquiry_name_owners(struct cmt_inquiry *inquiry, enum cmt_memory memory);
 
+/* Whether a device of any process of the job, which may be CMT_NONE, is the GPU that failed. */
+bool cmt_inquiry_is_failing_gpu(const struct cmt_inquiry *inquiry,
+                                const struct cmt_job_process *process, uint32_t device);
+
 /* A fraction of the GPU; 0 if its size is unknown. */
 double cmt_inquiry_share(const struct cmt_inquiry *inquiry, uint64_t bytes);
 

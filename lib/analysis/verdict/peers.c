@@ -1,7 +1,7 @@
 #include "lib/analysis/verdict/peers.h"
 
+#include "lib/analysis/leaks/curve.h"
 #include "lib/analysis/sites/frame_names.h"
-#include "lib/snapshot/series.h"
 
 /* A line that holds less than this part of a neighbour's memory explains nothing. */
 #define NAMED_ONE_IN 10
@@ -18,24 +18,17 @@ static const struct cmt_job_process *whole_peer(const struct cmt_inquiry *inquir
                : NULL;
 }
 
-static bool is_failing_gpu(const struct cmt_inquiry *inquiry, const struct cmt_job_process *peer,
-                           uint32_t device)
-{
-    return device != CMT_NONE &&
-           peer->gpus[device] == inquiry->process->gpus[inquiry->failure->device];
-}
-
 /* A dump that is older than the failure gives the level that it ended with. */
 static struct cmt_point at_failure(const struct cmt_inquiry *inquiry,
-                                   const struct cmt_snapshot *snapshot, struct cmt_series history)
+                                   const struct cmt_snapshot *snapshot,
+                                   const struct cmt_point *points)
 {
-    struct cmt_point points[CMT_MAX_INTERVALS];
     uint32_t count = snapshot->timeline.interval_count;
     uint64_t interval = (inquiry->snapshot->process.started_unix_ns + inquiry->failure->time_ns -
                          snapshot->process.started_unix_ns) /
                         snapshot->timeline.interval_ns;
 
-    if (!count || !cmt_series_unpack(history, points, count))
+    if (!count)
         return (struct cmt_point){0};
     if (interval < count)
         return points[interval];
@@ -46,10 +39,21 @@ static struct cmt_point gauge_at_failure(const struct cmt_inquiry *inquiry,
                                          const struct cmt_snapshot *snapshot,
                                          enum cmt_gauge_kind kind, uint32_t device)
 {
-    for (size_t i = 0; i < snapshot->gauge_count; i++)
-        if (snapshot->gauges[i].kind == kind && snapshot->gauges[i].device == device)
-            return at_failure(inquiry, snapshot, snapshot->gauges[i].history);
-    return (struct cmt_point){0};
+    struct cmt_point points[CMT_MAX_INTERVALS] = {0};
+
+    cmt_curve_add_gauge(snapshot, kind, device, points);
+    return at_failure(inquiry, snapshot, points);
+}
+
+static uint64_t owned_at_failure(const struct cmt_inquiry *inquiry,
+                                 const struct cmt_snapshot *snapshot, const struct cmt_owner *owner)
+{
+    struct cmt_point points[CMT_MAX_INTERVALS] = {0};
+
+    for (size_t i = 0; i < owner->account_count; i++)
+        cmt_curve_add_series(snapshot->accounts[owner->accounts[i]].history, points,
+                             snapshot->timeline.interval_count);
+    return at_failure(inquiry, snapshot, points).peak;
 }
 
 static struct holder find_largest(const struct cmt_inquiry *inquiry,
@@ -63,12 +67,9 @@ static struct holder find_largest(const struct cmt_inquiry *inquiry,
         struct holder holder = {&owners->items[i], 0};
 
         if (holder.owner->memory != CMT_MEMORY_DEVICE ||
-            !is_failing_gpu(inquiry, peer, holder.owner->device))
+            !cmt_inquiry_is_failing_gpu(inquiry, peer, holder.owner->device))
             continue;
-        for (size_t j = 0; j < holder.owner->account_count; j++)
-            holder.bytes +=
-                at_failure(inquiry, snapshot, snapshot->accounts[holder.owner->accounts[j]].history)
-                    .peak;
+        holder.bytes = owned_at_failure(inquiry, snapshot, holder.owner);
         if (holder.bytes > largest.bytes)
             largest = holder;
     }
@@ -102,7 +103,7 @@ void cmt_peers_offer_idle_cache(struct cmt_inquiry *inquiry, uint32_t index)
     for (size_t i = 0; peer && i < snapshot->region_count; i++) {
         const struct cmt_region *region = &snapshot->regions[i];
 
-        if (!is_failing_gpu(inquiry, peer, region->device))
+        if (!cmt_inquiry_is_failing_gpu(inquiry, peer, region->device))
             continue;
 
         uint64_t held_bytes =

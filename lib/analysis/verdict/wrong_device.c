@@ -3,12 +3,6 @@
 
 #define STRAYS_NAMED 3
 
-static bool is_on_failing_gpu(const struct cmt_inquiry *inquiry, const struct cmt_stray *stray)
-{
-    return inquiry->job->processes[stray->process].gpus[stray->device] ==
-           inquiry->process->gpus[inquiry->failure->device];
-}
-
 static const struct cmt_neighbour *find_neighbour(const struct cmt_inquiry *inquiry, uint32_t pid)
 {
     for (size_t i = 0; i < inquiry->ledger->neighbour_count; i++)
@@ -24,7 +18,7 @@ static uint64_t held_at_failure(const struct cmt_inquiry *inquiry, const struct 
     uint32_t pid = process->analysis.ledgers[stray->device].own_pid;
     const struct cmt_neighbour *listed = find_neighbour(inquiry, pid);
 
-    if (!stray->process || !is_on_failing_gpu(inquiry, stray))
+    if (!stray->process || !cmt_inquiry_is_failing_gpu(inquiry, process, stray->device))
         return 0;
     if (listed && listed->bytes != CMT_UNKNOWN)
         return listed->bytes;
@@ -110,7 +104,8 @@ void cmt_explain_wrong_device(struct cmt_inquiry *inquiry, uint64_t bytes)
     for (size_t i = 0; i < inquiry->job->stray_count; i++) {
         const struct cmt_stray *stray = &inquiry->job->strays[i];
 
-        if (stray->process ? !held_at_failure(inquiry, stray) : !is_on_failing_gpu(inquiry, stray))
+        if (stray->process ? !held_at_failure(inquiry, stray)
+                           : !cmt_inquiry_is_failing_gpu(inquiry, inquiry->process, stray->device))
             continue;
         if (!first || !stray->process)
             first = stray;
