@@ -1,6 +1,7 @@
 """The weights and their gradients fit, and Adam's two copies more do not, at any batch size."""
 
 import argparse
+import time
 
 import torch
 from torch import nn
@@ -16,4 +17,6 @@ model = nn.Sequential(*(nn.Linear(WIDTH, WIDTH, device="cuda") for _ in range(la
 optimizer = kind(model.parameters(), lr=1e-3)
 
 model(torch.randn(1, WIDTH, device="cuda")).sum().backward()
+# PyTorch can abort if Python exits while its backward thread is still tidying up.
+time.sleep(0.5)
 optimizer.step()
