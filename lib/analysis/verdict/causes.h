@@ -4,6 +4,8 @@
 
 #include "lib/analysis/verdict/inquiry.h"
 
+struct cmt_stock;
+
 /* Rules that settle the matter by themselves: each returns whether it has concluded. */
 bool cmt_rule_device_fault(struct cmt_inquiry *inquiry);
 bool cmt_rule_setup(struct cmt_inquiry *inquiry);
@@ -53,6 +55,9 @@ void cmt_offer_less_work(struct cmt_inquiry *inquiry);
 void cmt_offer_no_grad(struct cmt_inquiry *inquiry);
 void cmt_offer_release(struct cmt_inquiry *inquiry);
 void cmt_offer_expandable_segments(struct cmt_inquiry *inquiry);
+
+/* Returns whether the way in which it is kept, such as by an exception, has a fix of its own. */
+bool cmt_offer_by_traits(struct cmt_inquiry *inquiry, const struct cmt_stock *holding);
 
 /* Evidence: the one result that dwarfs the rest of the step, if there is one. */
 void cmt_show_result(struct cmt_inquiry *inquiry);

@@ -234,8 +234,11 @@ static enum cmt_held judge_block(const struct search *search, size_t index,
         return traits & CMT_KEEPER_UNREACHABLE ? CMT_HELD_GARBAGE : CMT_HELD_EXCEPTION;
     if (kind == CMT_KIND_PARAMETERS || kind == CMT_KIND_OPTIMIZER || kind == CMT_KIND_GRADIENTS)
         return is_of_old_model(search, block, kind) ? CMT_HELD_OLD_MODEL : CMT_HELD_IN_USE;
-    if (is_data && judge_copy(search, block, keeper))
-        return judge_copy(search, block, keeper);
+
+    enum cmt_held copy = is_data ? judge_copy(search, block, keeper) : CMT_HELD_IN_USE;
+
+    if (copy != CMT_HELD_IN_USE)
+        return copy;
     /* Before the first backward pass, each call of a model may seem to be a step. */
     if (search->inquiry->work.training.before_backward && traits & CMT_KEEPER_SAVED)
         return CMT_HELD_IN_USE;
@@ -244,6 +247,14 @@ static enum cmt_held judge_block(const struct search *search, size_t index,
                    (kind == CMT_KIND_ACTIVATIONS || is_made_again(snapshot, block))
                ? CMT_HELD_PREVIOUS_STEP
                : CMT_HELD_IN_USE;
+}
+
+const char *cmt_holdings_name_keeper(const struct cmt_inquiry *inquiry,
+                                     const struct cmt_kept *keeper)
+{
+    return *keeper->function
+               ? CMT_WORDS(inquiry, LOCAL_OF, .name = keeper->path, .detail = keeper->function)
+               : keeper->path;
 }
 
 size_t cmt_holdings_variable_length(const struct cmt_kept *keeper)
@@ -264,17 +275,6 @@ bool cmt_holdings_is_of_many_calls(const struct cmt_kept *keeper)
            !keeper->graph_bytes && !(keeper->traits & has_ended) &&
            keeper->tensor_count >= STEPS_OF_GROWTH &&
            keeper->last_step + 1 >= keeper->first_step + STEPS_OF_GROWTH;
-}
-
-const char *cmt_holdings_cell_output(const struct cmt_inquiry *inquiry,
-                                     const struct cmt_kept *keeper)
-{
-    size_t length = strcspn(keeper->path, ".[");
-
-    if (*keeper->function || !length || strspn(keeper->path, "_0123456789") != length ||
-        !cmt_sites_passes_through(&inquiry->analysis->sites, inquiry->stack, "/IPython/"))
-        return NULL;
-    return cmt_arena_printf(inquiry->arena, "%.*s", (int)length, keeper->path);
 }
 
 static void add_own_part(struct cmt_stock *holding, const struct cmt_kept *keeper, uint32_t traits,

@@ -27,16 +27,16 @@ struct cmt_stock {
     uint64_t view_bytes;
 };
 
+/* Its path, and the function whose local it is, if any. */
+const char *cmt_holdings_name_keeper(const struct cmt_inquiry *inquiry,
+                                     const struct cmt_kept *keeper);
+
 /* The length of "checkpoint" in "checkpoint['model'][*]": what `del` takes. */
 size_t cmt_holdings_variable_length(const struct cmt_kept *keeper);
 
 /* Whether it is one local variable in many calls of its function, as in a server's threads or
  * tasks. */
 bool cmt_holdings_is_of_many_calls(const struct cmt_kept *keeper);
-
-/* "_7", if the path begins with a name that IPython gives to the value of a cell; or NULL. */
-const char *cmt_holdings_cell_output(const struct cmt_inquiry *inquiry,
-                                     const struct cmt_kept *keeper);
 
 /* Whether the request that failed is for one more part of a copy of a model's weights. */
 bool cmt_holdings_is_copying_weights(const struct cmt_inquiry *inquiry);

@@ -1,4 +1,4 @@
-/* Memory that the program keeps from earlier work: growing, which is a leak, or not. */
+/* Memory that the program keeps from earlier work, and that grows: a leak. */
 #include <string.h>
 
 #include "lib/analysis/verdict/causes.h"
@@ -22,19 +22,6 @@ static bool counts(const struct cmt_inquiry *inquiry, const struct cmt_leak *lea
            !(leak->shape == CMT_LEAK_REGROWN && inquiry->work.larger.is_outlier);
 }
 
-static const char *name_keeper(const struct cmt_inquiry *inquiry, const struct cmt_kept *keeper)
-{
-    return *keeper->function
-               ? CMT_WORDS(inquiry, LOCAL_OF, .name = keeper->path, .detail = keeper->function)
-               : keeper->path;
-}
-
-static const char *name_variable(const struct cmt_inquiry *inquiry, const struct cmt_kept *keeper)
-{
-    return cmt_arena_printf(inquiry->arena, "%.*s", (int)cmt_holdings_variable_length(keeper),
-                            keeper->path);
-}
-
 /* "models[*]" for "models[*].head.weight". */
 static const char *name_entries(const struct cmt_inquiry *inquiry, const struct cmt_kept *keeper)
 {
@@ -43,27 +30,6 @@ static const char *name_entries(const struct cmt_inquiry *inquiry, const struct 
     return end ? cmt_arena_printf(inquiry->arena, "%.*s", (int)(end + 1 - keeper->path),
                                   keeper->path)
                : keeper->path;
-}
-
-/* Returns whether the way in which it is kept has a fix of its own. */
-static bool advise_by_traits(struct cmt_inquiry *inquiry, const struct cmt_stock *holding)
-{
-    const struct cmt_kept *keeper = holding->keeper;
-    const char *output = cmt_holdings_cell_output(inquiry, keeper);
-    struct cmt_facts facts = {
-        .name = keeper->path, .stack = keeper->stack, .bytes = holding->bytes};
-
-    if (keeper->traits & CMT_KEEPER_UNREACHABLE)
-        return cmt_inquiry_advise(inquiry, CMT_ADVICE_COLLECT, &facts);
-    if (!(keeper->traits & CMT_KEEPER_EXCEPTION))
-        return output && CMT_ADVISE(inquiry, DROP_OUTPUT, .name = output, .stack = keeper->stack,
-                                    .bytes = holding->own_bytes);
-    facts.stack = inquiry->stack;
-    return cmt_inquiry_advise(inquiry,
-                              keeper->traits & CMT_KEEPER_BEING_HANDLED ? CMT_ADVICE_LEAVE_EXCEPT
-                              : strstr(keeper->path, "sys.last_")       ? CMT_ADVICE_CLEAR_LAST
-                                                                  : CMT_ADVICE_CLEAR_EXCEPTION,
-                              &facts);
 }
 
 /* Whether all that the keeper's path leads to, apart from graphs, is single numbers. */
@@ -81,10 +47,15 @@ static bool keeps_scalars(const struct cmt_inquiry *inquiry, const struct cmt_ke
     return true;
 }
 
+static bool keeps_graphs(const struct cmt_stock *holding)
+{
+    return holding->graph_bytes > holding->own_bytes / 2;
+}
+
 /* Whether it is mostly graphs, and the first backward pass of a training may yet use them. */
 static bool awaits_backward(const struct cmt_inquiry *inquiry, const struct cmt_stock *holding)
 {
-    return holding->graph_bytes > holding->own_bytes / 2 && inquiry->work.training.before_backward;
+    return keeps_graphs(holding) && inquiry->work.training.before_backward;
 }
 
 /* One value that each call of a model takes and returns, as a sampler's or a cell's state is. */
@@ -100,7 +71,7 @@ static bool advise_on_small_values(struct cmt_inquiry *inquiry, const struct cmt
 {
     const struct cmt_kept *keeper = holding->keeper;
 
-    if (holding->graph_bytes > holding->own_bytes / 2) {
+    if (keeps_graphs(holding)) {
         CMT_SHOW(inquiry, KEEPS_GRAPHS, .bytes = holding->graph_bytes);
         if (cmt_text_ends_with(keeper->path, ".grad"))
             return CMT_ADVISE(inquiry, CLEAR_GRADIENTS, .stack = keeper->stack,
@@ -290,11 +261,11 @@ void cmt_explain_leak(struct cmt_inquiry *inquiry, uint64_t bytes)
                      (double)CMT_MAX(inquiry->snapshot->steps.count - keeper->first_step, 1);
     inquiry->verdict->summary = cmt_inquiry_words(
         inquiry, gain_bytes > 0 ? CMT_SAY_KEEPER_GROWS : CMT_SAY_KEEPER_GREW,
-        CMT_FACTS(.name = name_keeper(inquiry, keeper), .bytes = holding->own_bytes,
+        CMT_FACTS(.name = cmt_holdings_name_keeper(inquiry, keeper), .bytes = holding->own_bytes,
                   .other_bytes = (uint64_t)gain_bytes));
     if (keeper->traits & CMT_KEEPER_UNREACHABLE)
         CMT_SHOW(inquiry, GARBAGE, .bytes = holding->bytes, .name = keeper->path);
-    if (!advise_by_traits(inquiry, holding) && !advise_on_small_values(inquiry, holding))
+    if (!cmt_offer_by_traits(inquiry, holding) && !advise_on_small_values(inquiry, holding))
         cmt_inquiry_advise(
             inquiry, inquiry->work.training.trains ? CMT_ADVICE_BOUND : CMT_ADVICE_BOUND_RESULTS,
             CMT_FACTS(.name = name_entries(inquiry, keeper), .stack = keeper->stack,
@@ -304,99 +275,4 @@ void cmt_explain_leak(struct cmt_inquiry *inquiry, uint64_t bytes)
         CMT_SHOW(inquiry, KEPT_FROM, .name = keeper->path, .bytes = keeper->amount.bytes,
                  .count = keeper->amount.count, .stack = keeper->stack);
     cmt_offer_no_grad(inquiry);
-}
-
-static enum cmt_held heaviest_reason(const struct cmt_stock *holdings)
-{
-    enum cmt_held heaviest = CMT_HELD_EXCEPTION;
-
-    for (enum cmt_held reason = CMT_HELD_EXCEPTION; reason < CMT_HELD_COUNT; reason++)
-        if (holdings[reason].bytes > holdings[heaviest].bytes)
-            heaviest = reason;
-    return heaviest;
-}
-
-/* Nothing shows which memory a kernel reads, so only the first three are surely unused. */
-struct cmt_suspicion cmt_weigh_retained(const struct cmt_inquiry *inquiry)
-{
-    struct cmt_stock holdings[CMT_HELD_COUNT], *growing = &holdings[CMT_HELD_GROWING];
-    struct cmt_suspicion suspicion = {0};
-
-    cmt_holdings_find(inquiry, holdings);
-    for (enum cmt_held reason = CMT_HELD_EXCEPTION; reason < CMT_HELD_COUNT; reason++)
-        suspicion.bytes += holdings[reason].bytes;
-    /* Where too many calls run at once, those that failed first leave their exceptions. */
-    suspicion.is_doubtful = growing->bytes > suspicion.bytes && growing->keeper &&
-                            cmt_holdings_is_of_many_calls(growing->keeper);
-    suspicion.regardless = heaviest_reason(holdings) <= CMT_HELD_CHECKPOINT;
-    suspicion.ceiling = suspicion.regardless ? CMT_CONFIDENCE_HIGH : CMT_CONFIDENCE_MEDIUM;
-    return suspicion;
-}
-
-static void advise_on_holding(struct cmt_inquiry *inquiry, enum cmt_held reason,
-                              const struct cmt_stock *holding)
-{
-    struct cmt_facts facts = {.name = name_variable(inquiry, holding->keeper),
-                              .stack = holding->keeper->stack,
-                              .bytes = holding->bytes};
-
-    if (advise_by_traits(inquiry, holding))
-        return;
-    if (reason != CMT_HELD_OLD_MODEL)
-        facts.bytes = holding->own_bytes;
-    if (reason == CMT_HELD_PREVIOUS_STEP)
-        cmt_offer_no_grad(inquiry);
-    cmt_inquiry_advise(inquiry,
-                       reason == CMT_HELD_PREVIOUS_STEP ? CMT_ADVICE_DROP_PREVIOUS
-                       : reason == CMT_HELD_OLD_MODEL   ? CMT_ADVICE_DROP_MODEL
-                       : reason == CMT_HELD_COPY        ? CMT_ADVICE_COPY_TO_CPU
-                                                        : CMT_ADVICE_DROP,
-                       &facts);
-    if (reason == CMT_HELD_CHECKPOINT)
-        cmt_inquiry_advise(inquiry, CMT_ADVICE_LOAD_ON_CPU, &facts);
-}
-
-void cmt_offer_release(struct cmt_inquiry *inquiry)
-{
-    struct cmt_stock holdings[CMT_HELD_COUNT];
-    enum cmt_held reason;
-
-    if (inquiry->verdict->cause == CMT_CAUSE_RETAINED)
-        return;
-    cmt_holdings_find(inquiry, holdings);
-    reason = heaviest_reason(holdings);
-    if (holdings[reason].keeper &&
-        cmt_work_holds(&inquiry->work, holdings[reason].bytes, CMT_WORK_NOTICEABLE))
-        advise_on_holding(inquiry, reason, &holdings[reason]);
-}
-
-void cmt_explain_retained(struct cmt_inquiry *inquiry, uint64_t bytes)
-{
-    static const enum cmt_sentence summaries[CMT_HELD_COUNT] = {
-        [CMT_HELD_EXCEPTION] = CMT_SAY_EXCEPTION_KEEPS,
-        [CMT_HELD_GARBAGE] = CMT_SAY_GARBAGE,
-        [CMT_HELD_CHECKPOINT] = CMT_SAY_COPY_KEPT,
-        [CMT_HELD_COPY] = CMT_SAY_COPY_KEPT,
-        [CMT_HELD_OLD_MODEL] = CMT_SAY_OLD_MODEL,
-        [CMT_HELD_PREVIOUS_STEP] = CMT_SAY_PREVIOUS_STEP,
-    };
-    struct cmt_stock holdings[CMT_HELD_COUNT];
-    const struct cmt_kept *keeper;
-    enum cmt_held reason;
-
-    (void)bytes;
-    cmt_holdings_find(inquiry, holdings);
-    reason = heaviest_reason(holdings);
-    if (!(keeper = holdings[reason].keeper))
-        return;
-    inquiry->verdict->summary = cmt_inquiry_words(
-        inquiry, summaries[reason],
-        CMT_FACTS(.name = reason == CMT_HELD_PREVIOUS_STEP || reason == CMT_HELD_GARBAGE
-                              ? name_keeper(inquiry, keeper)
-                              : name_variable(inquiry, keeper),
-                  .bytes = holdings[reason].bytes));
-    CMT_SHOW(inquiry, KEPT_FROM, .name = name_keeper(inquiry, keeper),
-             .bytes = keeper->amount.bytes, .count = keeper->amount.count, .stack = keeper->stack);
-    advise_on_holding(inquiry, reason, &holdings[reason]);
-    cmt_offer_less_work(inquiry);
 }
