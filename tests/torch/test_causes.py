@@ -37,7 +37,7 @@ JOBS = {
     "retry_inside_except": ("retained", "clear_traceback", "after the except block"),
     "last_error_of_a_notebook": ("retained", "clear_traceback", r"sys\.last_traceback"),
     "kept_checkpoint": ("retained", "release", r"\bstate\["),
-    "copy_of_the_best_weights": ("retained", "release", r"\bbest\["),
+    "copy_of_the_best_weights": ("retained", "release", r"\bremaining\["),
     "model_of_the_last_fold": ("retained", "release", r"\bfirst\b"),
     "varying_lengths": ("fragmentation capacity", "expandable_segments", ""),
     "cache_beside_a_library": ("idle_cache", "empty_cache", r"torch\.cuda\.empty_cache"),

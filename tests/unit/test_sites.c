@@ -142,6 +142,21 @@ static void plain_names_survive_any_symbol(void **state)
         assert_string_equal(cmt_names_plain(pairs[i][0]).text, pairs[i][1]);
 }
 
+static void a_name_mentions_only_its_whole_words(void **state)
+{
+    static const char *const with[] = {
+        "ema",  "self.g_ema['w']", "modelEMA", "EMAModel", "emaState",
+        "ema2", "pools[*]",        "KV_POOLS", "kvStore",  "remaining.ema"};
+    static const char *const without[] = {"",    "remaining", "emails", "SCHEMA",
+                                          "qkv", "pooled",    "k"};
+
+    (void)state;
+    for (size_t i = 0; i < CMT_COUNT(with); i++)
+        assert_true(cmt_names_mention_any(with[i], "ema pool kv"));
+    for (size_t i = 0; i < CMT_COUNT(without); i++)
+        assert_false(cmt_names_mention_any(without[i], "ema pool kv"));
+}
+
 static void owners_join_the_stacks_of_one_site_and_via(void **state)
 {
     struct cmt_snapshot *scene = scene_new(2, 8 * GiB);
@@ -201,6 +216,7 @@ int main(void)
         SCENE_TEST(the_innermost_step_of_training_gives_the_purpose),
         SCENE_TEST(the_autograd_node_is_named_mangled_or_not),
         SCENE_TEST(plain_names_survive_any_symbol),
+        SCENE_TEST(a_name_mentions_only_its_whole_words),
         SCENE_TEST(owners_join_the_stacks_of_one_site_and_via),
         SCENE_TEST(packages_can_be_added_to_a_dump_that_was_read),
     };

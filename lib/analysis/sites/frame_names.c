@@ -1,5 +1,6 @@
 #include "lib/analysis/sites/frame_names.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "lib/base/macros.h"
@@ -95,7 +96,41 @@ enum match {
     PREFIX,
     ANYWHERE,
     WHOLE,
+    WORD,
 };
+
+/* Words part at all that is no letter, and before the capitals of `modelEma` and `EMAModel`. */
+static bool is_word_edge(const unsigned char *text, size_t at)
+{
+    return !at || !isalpha(text[at - 1]) || !isalpha(text[at]) ||
+           (isupper(text[at]) && (islower(text[at - 1]) || islower(text[at + 1])));
+}
+
+static bool has_word(const char *text, const char *word, size_t length)
+{
+    const unsigned char *letters = (const unsigned char *)text;
+
+    for (size_t at = 0; text[at]; at++) {
+        size_t end = at + length;
+
+        if (is_word_edge(letters, at) && !strncasecmp(text + at, word, length) &&
+            is_word_edge(letters,
+                         end + (tolower(letters[end]) == 's' && !is_word_edge(letters, end))))
+            return true;
+    }
+    return false;
+}
+
+static bool matches(const char *text, size_t text_length, const char *word, size_t length,
+                    enum match match)
+{
+    if (match == WORD)
+        return has_word(text, word, length);
+    if (match == ANYWHERE)
+        return memmem(text, text_length, word, length) != NULL;
+    return (match == WHOLE ? text_length == length : text_length >= length) &&
+           !memcmp(text, word, length);
+}
 
 static bool matches_any(const char *text, const char *words, enum match match)
 {
@@ -103,11 +138,8 @@ static bool matches_any(const char *text, const char *words, enum match match)
 
     while (words && *words) {
         const char *end = strchrnul(words, ' ');
-        size_t length = (size_t)(end - words);
 
-        if (match == ANYWHERE ? memmem(text, text_length, words, length) != NULL
-                              : (match == WHOLE ? text_length == length : text_length >= length) &&
-                                    !memcmp(text, words, length))
+        if (matches(text, text_length, words, (size_t)(end - words), match))
             return true;
         words = end + (*end == ' ');
     }
@@ -127,6 +159,11 @@ bool cmt_names_contain_any(const char *text, const char *words)
 bool cmt_names_equal_any(const char *text, const char *words)
 {
     return matches_any(text, words, WHOLE);
+}
+
+bool cmt_names_mention_any(const char *text, const char *words)
+{
+    return matches_any(text, words, WORD);
 }
 
 const char *cmt_names_installed_part(const char *path)

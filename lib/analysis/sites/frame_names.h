@@ -18,6 +18,11 @@ struct cmt_plain_name cmt_names_plain(const char *symbol);
 bool cmt_names_start_with_any(const char *text, const char *words);
 bool cmt_names_contain_any(const char *text, const char *words);
 bool cmt_names_equal_any(const char *text, const char *words);
+/*
+ * For the names that users choose: whole words, in either case, singular or plural. `g_ema` and
+ * `modelEMA` mention "ema", and `remaining` does not.
+ */
+bool cmt_names_mention_any(const char *text, const char *words);
 
 /* The part of a path below site-packages or dist-packages, or NULL. */
 const char *cmt_names_installed_part(const char *path);

@@ -12,7 +12,7 @@
 #define STEPS_OF_GROWTH 3
 
 /* A copy of the weights with such a name is a moving average, which each step updates. */
-#define AVERAGE_NAMES "ema shadow averag"
+#define AVERAGE_NAMES "ema shadow average averaged"
 
 struct search {
     const struct cmt_inquiry *inquiry;
@@ -169,7 +169,7 @@ static enum cmt_held judge_copy(const struct search *search, const struct cmt_bl
     if (!cmt_sites_loads_checkpoint(sites, stack))
         return is_like_weights && block->step < inquiry->snapshot->steps.count &&
                        is_copy(inquiry, stack) &&
-                       !cmt_names_contain_any(keeper->path, AVERAGE_NAMES)
+                       !cmt_names_mention_any(keeper->path, AVERAGE_NAMES)
                    ? CMT_HELD_COPY
                    : CMT_HELD_IN_USE;
     if (cmt_sites_loads_checkpoint(sites, inquiry->failure->stack))

@@ -3,8 +3,10 @@
 #include "lib/analysis/verdict/causes.h"
 #include "lib/analysis/verdict/holdings.h"
 
-#define SET_ASIDE_NAMES "cache pool arena workspace reserve k_buffer v_buffer kv page slab"
-#define WEIGHT_NAMES "weight param state_dict"
+#define SET_ASIDE_NAMES                                                                            \
+    "cache kvcache pool mempool arena workspace reserve reserved k_buffer v_buffer kv page paged " \
+    "slab"
+#define WEIGHT_NAMES "weight param parameter state_dict"
 
 #define HOLDS(inquiry, bytes, share) cmt_work_holds(&(inquiry)->work, bytes, CMT_WORK_##share)
 
@@ -92,9 +94,9 @@ static void offer_for_standing_data(struct cmt_inquiry *inquiry)
         !HOLDS(inquiry, inquiry->work.bytes[CMT_KIND_OTHER], MOST) ||
         (keeper->traits & (CMT_KEEPER_EXCEPTION | CMT_KEEPER_UNREACHABLE)))
         return;
-    if (cmt_names_contain_any(keeper->path, SET_ASIDE_NAMES))
+    if (cmt_names_mention_any(keeper->path, SET_ASIDE_NAMES))
         CMT_ADVISE(inquiry, SHRINK_RESERVED, .stack = keeper->stack);
-    else if (keeper->amount.count > 1 && cmt_names_contain_any(keeper->path, WEIGHT_NAMES))
+    else if (keeper->amount.count > 1 && cmt_names_mention_any(keeper->path, WEIGHT_NAMES))
         CMT_ADVISE(inquiry, OFFLOAD, .stack = keeper->stack);
     else if (keeper->amount.bytes > inquiry->work.batch_bytes &&
              keeper->amount.bytes > inquiry->work.result.bytes)

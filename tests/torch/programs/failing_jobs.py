@@ -267,9 +267,10 @@ def copy_of_the_best_weights(fixed):
     model = network(14, 4096)
     optimizer = torch.optim.SGD(model.parameters())
     train(model, optimizer, 3, 12, 512, width=4096)
-    best = {} if fixed else copy.deepcopy(model.state_dict())
+    # Its name has the letters of "ema", but it is no moving average.
+    remaining = {} if fixed else copy.deepcopy(model.state_dict())
     train(model, optimizer, 3, 17, 512, width=4096)
-    return best
+    return remaining
 
 
 @job
