@@ -185,6 +185,7 @@ class Gpu:
         self.programs = programs
         self.machine = Machine()
         self.python = Path(sys.executable)
+        self.is_torch = False
         self.runs: list[Run] = []
 
     def close(self) -> None:
@@ -200,6 +201,7 @@ class Gpu:
     def use_torch(self, version: str | None = None) -> Gpu:
         self.python = CACHE / f"torch-{version}/bin/python" if version else TORCH_PYTHON
         assert self.python.exists(), f"no {self.python}: `make test-torch` installs it"
+        self.is_torch = True
         is_13 = any(self.python.parents[1].glob("lib/*/site-packages/nvidia/cu13"))
         return self.configure(runtime=13 if is_13 else 12)
 
@@ -225,6 +227,8 @@ class Gpu:
         # Some frameworks are installed with no bytecode, and take ten seconds to compile.
         env.pop("PYTHONDONTWRITEBYTECODE", None)
         env["HF_HUB_OFFLINE"] = env["OMP_NUM_THREADS"] = "1"
+        if self.is_torch:
+            env["PYTHONPATH"] = str(Path(__file__).with_name("torch_site"))
         return self.machine.environment(SIM, self.folder / "machine", env)
 
     def start(

@@ -47,7 +47,7 @@ def shell(new_gpu):
 
     @functools.cache
     def play(commands):
-        gpu = new_gpu()
+        gpu = new_gpu(torch=True)
         (gpu.folder / "examples").symlink_to(ROOT / "examples")
         settings = {"BUILD": BUILD, "CACHE": CACHE, "TORCH_VERSION": TORCH_VERSION}
         run = gpu.start(
