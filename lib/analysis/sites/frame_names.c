@@ -113,9 +113,12 @@ static bool has_word(const char *text, const char *word, size_t length)
     for (size_t at = 0; text[at]; at++) {
         size_t end = at + length;
 
-        if (is_word_edge(letters, at) && !strncasecmp(text + at, word, length) &&
-            is_word_edge(letters,
-                         end + (tolower(letters[end]) == 's' && !is_word_edge(letters, end))))
+        if (!is_word_edge(letters, at) || strncasecmp(text + at, word, length) != 0)
+            continue;
+
+        bool is_plural = tolower(letters[end]) == 's' && is_word_edge(letters, end + 1);
+
+        if (is_word_edge(letters, end) || is_plural)
             return true;
     }
     return false;
